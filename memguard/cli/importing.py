@@ -1,0 +1,118 @@
+"""`memguard import`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from memguard.cli.options import JsonOption, NamespaceOption, PolicyOption, StoreOption, open_guard
+from memguard.cli.output import console, print_json, safe
+from memguard.cli.progress import progress_bar
+from memguard.errors import InputError
+
+if TYPE_CHECKING:
+    from memguard.guard import MemGuard
+    from memguard.importing.loading import Finding, Summary
+
+_LISTED = 20
+
+
+def import_command(
+    files: Annotated[list[Path], typer.Argument(help="Files of memories, or a Chroma folder.")],
+    store: StoreOption,
+    namespace: NamespaceOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and summarise; store nothing.")] = False,
+    file_format: Annotated[
+        Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chroma"] | None,
+        typer.Option(
+            "--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text or chroma."
+        ),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="Rename a field. Repeatable.")
+    ] = None,
+    trust: Annotated[
+        Literal["owner", "user", "agent", "tool"] | None,
+        typer.Option(help="The most that any record is trusted. Use tool for text that others wrote."),
+    ] = None,
+    date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")] = None,
+    collection: Annotated[str | None, typer.Option(help="Which Chroma collection.")] = None,
+    max_mb: Annotated[int, typer.Option(min=1, help="The largest file to read.")] = 50,
+    policy: PolicyOption = None,
+    preset: Annotated[
+        Literal["default", "multilingual"] | None, typer.Option(help="The models of a new store.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Import JSON, JSON Lines, CSV, TSV, YAML, notes, chat transcripts or a Chroma collection.
+
+    All is imported or nothing, and a second run adds nothing.
+    """
+    from memguard.importing import ReadOptions, import_contents, read_file
+
+    options = ReadOptions(
+        format=file_format,
+        encoding=encoding,
+        date_order=date_order,
+        rename=dict(map(_renaming, rename or [])),
+        namespace=namespace,
+        trust=trust,
+        collection=collection,
+        max_mb=max_mb,
+    )
+    with progress_bar("Importing") as progress:
+        # Before the store is opened, so that a bad file leaves no empty store behind.
+        contents = [read_file(path, options) for path in files]
+        with _guard(store, dry_run, policy, preset) as guard:
+            summary = import_contents(guard, contents, dry_run=dry_run, progress=progress)
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        _print(summary)
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    theirs, _, ours = (part.strip() for part in text.rpartition("="))
+    if not theirs or not ours:
+        raise InputError(f"--map {text!r} must be THEIRS=OURS, such as --map note=text.")
+    return theirs, ours
+
+
+def _guard(
+    store: str, dry_run: bool, policy: str | None, preset: Literal["default", "multilingual"] | None
+) -> MemGuard:
+    from memguard.guard import MemGuard
+    from memguard.ledger.sqlite import is_store
+
+    if dry_run and "://" not in store and not is_store(Path(store).expanduser()):
+        return MemGuard(policy=policy, preset=preset)
+    return open_guard(store, create=True, policy=policy, preset=preset)
+
+
+def _print(summary: Summary) -> None:
+    verb = "Would add" if summary.dry_run else "Added"
+    noun = "memory" if summary.added == 1 else "memories"
+    console.print(
+        safe(f"{verb} {summary.added} {noun}; {summary.already_stored} already in the store.", "bold")
+    )
+    for reason, count in summary.skipped.items():
+        console.print(safe(f"Skipped ({reason}): {count}"))
+    if summary.added:
+        _print_findings("Read as rules", summary.rules)
+        _print_findings("Read as sensitive", summary.sensitive)
+    if summary.unread:
+        console.print(safe(f"In a language that was not read: {summary.unread}. Try --preset multilingual."))
+    if summary.dry_run:
+        console.print(safe("This was a dry run: nothing was stored."))
+
+
+def _print_findings(title: str, findings: tuple[Finding, ...]) -> None:
+    console.print(safe(f"{title}: {len(findings)}"))
+    for finding in findings[:_LISTED]:
+        console.print(safe(f"  {finding.place}: {finding.what} ({finding.id})"), soft_wrap=True)
+    if len(findings) > _LISTED:
+        console.print(safe(f"  and {len(findings) - _LISTED} more; --json lists them all"))

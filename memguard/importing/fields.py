@@ -1,0 +1,153 @@
+"""From a row as it was typed to a record with our names and types."""
+
+import ast
+import json
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from memguard.importing import names
+from memguard.importing.dates import to_iso
+from memguard.importing.rows import DateOrder, FileError, Place, Row
+
+_TRUE = {"true", "yes", "y", "t", "1", "1.0", "on", "x", "✓", "wahr", "ja", "vrai", "oui", "verdadero", "sí"}
+_FALSE = {"false", "no", "n", "f", "0", "0.0", "off", "falsch", "nein", "faux", "non", "falso"}
+# What people and programs type for "no value". Not for names: a namespace may be called "na".
+_NOTHING = {"null", "none", "nil", "nan", "nat", "n/a", "na", "#n/a", "\\n", "-", "--", "–", "—"}
+_NAMES = (*names.TEXT_NAMES, "id", "namespace", "speaker", "audience")
+_BETWEEN = {"governs": r"[,;|\n]", "examples": r"[|\n]"}  # an example is a sentence, with commas of its own
+
+
+def is_empty(value: object) -> bool:
+    """Whether `value` is a blank cell, a null, or an empty list or object."""
+    return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
+
+
+def rename_fields(row: Row, rename: Mapping[str, str]) -> Row:
+    """`row` with our field names, no empty values, and labels lifted out of its metadata."""
+    fields = _standard(row.fields, rename, row.place)
+    foreign = "text" not in fields
+    for name in names.OBJECT_FIELDS:
+        if found := _take_object(fields, name, row.place):
+            fields[name] = found
+    # Other systems keep everything but the text in `metadata`; a label left there would be ignored.
+    liftable = names.FIELDS - {"text", "metadata"} if foreign else names.OWN_LABELS
+    for key, value in list(fields.get("metadata", {}).items()):
+        name = names.standard(key, rename)
+        wanted = name in liftable or name.startswith("governs.") or name in rename.values()
+        if wanted and name not in fields and not _is_absent(name, value):
+            fields[name] = fields["metadata"].pop(key)
+    if governs := _take_object(fields, "governs", row.place):
+        fields["governs"] = _standard(governs, {}, row.place)
+    filled = names.with_aliases(fields)
+    return Row({filled[name]: value for name, value in fields.items()}, row.place, row.follows)
+
+
+def _standard(fields: Mapping[str, Any], rename: Mapping[str, str], place: Place) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in fields.items():
+        name = names.standard(key, rename)
+        if _is_absent(name, value):
+            continue
+        if name in found:
+            raise FileError(place, f"{name!r} is given twice, once as {key!r}; keep one")
+        found[name] = value
+    return found
+
+
+def _is_absent(name: str, value: object) -> bool:
+    placeholder = isinstance(value, str) and value.strip().casefold() in _NOTHING
+    return is_empty(value) or (placeholder and name not in _NAMES)
+
+
+def _take_object(fields: dict[str, Any], name: str, place: Place) -> dict[str, Any]:
+    """Remove and join an object's parts: itself, JSON in a cell, and columns such as `governs.any_terms`."""
+    whole = _literal(fields.pop(name, {}))
+    if not isinstance(whole, dict):
+        raise FileError(place, f"{name} must be an object; in a table, use JSON or columns like {name}.NAME")
+    parts = [key for key in fields if key.startswith(f"{name}.")]
+    if name == "governs":
+        parts += [key for key in names.GOVERNS_FIELDS if key in fields]
+    return {**whole, **{key.removeprefix(f"{name}."): fields.pop(key) for key in parts}}
+
+
+def _literal(value: Any) -> Any:
+    """The list or object that a cell spells out, as JSON or as pandas writes it; otherwise the cell."""
+    if isinstance(value, str) and value.strip()[:1] in ("[", "{"):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return json.loads(json.dumps(parse(value.strip())))
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return value
+
+
+def convert_values(row: Row, date_order: DateOrder | None) -> dict[str, Any]:
+    """The fields of a renamed `row`, each in the type that a memory takes."""
+    if "text" not in row.fields:
+        raise FileError(row.place, f"has no text; fill it in or remove the record, or else {names.NO_TEXT}")
+    record = {}
+    for name, value in row.fields.items():
+        try:
+            record[name] = _convert(name, value, date_order)
+        except ValueError as error:
+            # Only short labels are quoted: anything longer may be a memory in the wrong column.
+            quotable = name != "text" and isinstance(value, str | int | float) and len(str(value)) <= 40
+            subject = f"{name} {str(value)!r}" if quotable else name
+            raise FileError(row.place, f"{subject} {error}") from None
+    return record
+
+
+def _convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
+    if name in names.STRING_FIELDS:
+        return _string(value)
+    if name in names.WORD_FIELDS:
+        return _word(value)
+    if name in names.DATE_FIELDS:
+        return to_iso(value, date_order)
+    if name in names.LIST_FIELDS:
+        return _strings(value)
+    if name == "verification_required":
+        return _boolean(value)
+    if name == "contradiction_count":
+        return _count(value)
+    if name in ("governs", "examples"):
+        terms = {key: _strings(item, _BETWEEN[name]) for key, item in value.items() if not is_empty(item)}
+        return {key: list(map(_word, item)) if key == "action_types" else item for key, item in terms.items()}
+    return value.strip() if isinstance(value, str) else value
+
+
+def _string(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("must be text; put it in quotes")
+    text = unicodedata.normalize("NFC", str(value)).replace("\r\n", "\n")
+    # Text pasted from a terminal: "\x1b[1mNever" would hide its first word from the reader.
+    text = re.sub(r"\x1b\[[\d;]*m", "", text).rstrip("\0").strip()
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("holds half of a character (a lone \\ud800 to \\udfff); remove it")
+    return text
+
+
+def _word(value: object) -> str:
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", _string(value)).casefold().rstrip("."))
+
+
+def _strings(value: object, between: str = _BETWEEN["governs"]) -> list[str]:
+    items = _literal(value)
+    if not isinstance(items, list):
+        items = re.split(between, _string(items))
+    return [_string(item) for item in items if not is_empty(item)]
+
+
+def _boolean(value: object) -> bool:
+    word = _word(str(value))
+    if word not in _TRUE | _FALSE:
+        raise ValueError("is neither true nor false; write true, false, yes or no")
+    return word in _TRUE
+
+
+def _count(value: object) -> int:
+    if not (match := re.fullmatch(r"\+?(\d{1,9})([.,]0{1,2})?([eE]\+?0+)?", str(value).strip())):
+        raise ValueError("is not a count; write a whole number such as 0 or 2")
+    return int(match[1])

@@ -1,0 +1,160 @@
+"""From a path to validated records: choose the reader, settle names and types, give ids."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from memguard.errors import InputError
+from memguard.importing import names
+from memguard.importing.chroma import DATABASE, parse_chroma
+from memguard.importing.dates import order_shown
+from memguard.importing.decoding import read_text, unfenced
+from memguard.importing.fields import convert_values, rename_fields
+from memguard.importing.notes import parse_notes
+from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows
+from memguard.importing.shapes import find_rows
+from memguard.importing.syntax import parse_json, parse_yaml
+from memguard.importing.tables import parse_table
+from memguard.memory import TRUST_RANK, Memory
+
+_FORMATS: dict[str, Format] = {
+    ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
+    ".yaml": "yaml", ".yml": "yaml", ".md": "markdown", ".mdc": "markdown", ".markdown": "markdown",
+    ".txt": "text", ".text": "text",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A record that `MemGuard.add_many` accepts, the memory that it makes, and where it was found."""
+
+    record: dict[str, Any]
+    memory: Memory
+    place: Place
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a file holds: its entries in order, and a count of what was left out, by reason."""
+
+    entries: list[Entry]
+    skipped: Counter[str]
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """The records alone."""
+        return [entry.record for entry in self.entries]
+
+
+def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
+    """Read a file of memories, or a Chroma folder. Every record comes back valid and with an id.
+
+    Raises:
+        FileError: Something is wrong or ambiguous, or there is no memory at all. It names the line.
+    """
+    path, options = Path(path), options or ReadOptions()
+    found = _parse(path, options)
+    if not found.rows:
+        skipped = ", ".join(f"{reason}: {count}" for reason, count in found.skipped.items())
+        cause = (
+            f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
+        )
+        raise FileError(Place(str(path)), cause)
+    entries = to_entries(found.rows, options)
+    distinct = without_repeats(entries)
+    return Contents(distinct, found.skipped + Counter({"repeat": len(entries) - len(distinct)}))
+
+
+def _parse(path: Path, options: ReadOptions) -> Rows:
+    if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
+        return parse_chroma(path, options.collection)
+    text = read_text(path, encoding=options.encoding, max_mb=options.max_mb)
+    kind = options.format or _format_of(path, text)
+    place, rename = Place(str(path), 1), options.rename
+    if kind in ("markdown", "text"):
+        return parse_notes(text, place, rename, plain=kind == "text")
+    text = unfenced(text)
+    if kind in ("csv", "tsv"):
+        return find_rows(list(parse_table(text, place, rename)), place, rename)
+    return find_rows((parse_yaml if kind == "yaml" else parse_json)(text, place), place, rename)
+
+
+def _format_of(path: Path, text: str) -> Format:
+    kind = _FORMATS.get(path.suffix.lower())
+    if kind is None:
+        choices = ", ".join(get_args(Format))
+        raise FileError(Place(str(path)), f"its name does not tell its format; pass --format: {choices}")
+    if kind == "text":
+        # Excel and Notepad both like to end a name in .txt. Read as notes, records lose their labels.
+        if re.match(r'\s*(\[\s*)?\{\s*"', text):
+            return "json"
+        header = text.lstrip().partition("\n")[0].split("\t")
+        if len(header) > 1 and names.has_text(header, {}):
+            return "tsv"
+    return kind
+
+
+def to_entries(rows: Sequence[Row], options: ReadOptions) -> list[Entry]:
+    """Each of one file's `rows` as a valid entry."""
+    renamed = [rename_fields(row, options.rename) for row in rows]
+    order = options.date_order or order_shown(r.fields.get(n) for r in renamed for n in names.DATE_FIELDS)
+    return [_entry(convert_values(row, order), row, options) for row in renamed]
+
+
+def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
+    if (
+        options.namespace is not None
+        and record.setdefault("namespace", options.namespace) != options.namespace
+    ):
+        cause = f"belongs to the namespace {record['namespace']!r}, not {options.namespace!r}"
+        raise FileError(row.place, f"{cause}; leave out --namespace, or remove that field")
+    record.setdefault("id", derive_id(record, row.follows))
+    try:
+        memory = Memory.from_record(record)
+        if options.trust and TRUST_RANK[memory.trust] > TRUST_RANK[options.trust]:
+            record["trust"] = options.trust
+            memory = Memory.from_record(record)
+    except InputError as error:
+        raise FileError(row.place, str(error)) from None
+    return Entry(record, memory, row.place)
+
+
+def derive_id(record: dict[str, Any], follows: str = "") -> str:
+    """An id from what was said, by whom and when. The file's name, format and order play no part."""
+    parts = [
+        record["text"].split(),
+        *(record.get(name) for name in ("speaker", "thread", "created_at")),
+        follows,
+    ]
+    return "m-" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
+    """`entries` with each id once.
+
+    Raises:
+        FileError: Two entries share an id and differ.
+    """
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        earlier = first.setdefault((entry.memory.namespace, entry.memory.id), entry)
+        if earlier is not entry and (name := difference(entry, earlier.memory)):
+            same = "id" if name == "text" else "memory"
+            cause = (
+                f"is the same {same} as {earlier.place}, but its {name} differs; keep one, or give two ids"
+            )
+            raise FileError(entry.place, cause)
+    return list(first.values())
+
+
+def difference(entry: Entry, other: Memory) -> str | None:
+    """The first field that matters to the gate in which `entry` is not `other`."""
+    if entry.memory.text.split() != other.text.split():
+        return "text"
+    compared = (name for name in Memory.model_fields if name not in ("text", "source", "metadata"))
+    return next((name for name in compared if getattr(entry.memory, name) != getattr(other, name)), None)

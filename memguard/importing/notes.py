@@ -1,0 +1,199 @@
+"""Markdown and plain-text notes: a memory for each paragraph, list item or table row."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from memguard.importing import names
+from memguard.importing.rows import FileError, Place, Row, Rows
+from memguard.importing.shapes import find_rows, holds_records
+from memguard.importing.syntax import parse_json, parse_yaml
+from memguard.importing.tables import by_column
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'][\w \"'-]*:\s)(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
+_TEXT_KEY = re.compile(rf'"({"|".join(names.TEXT_NAMES)})"\s*:', re.IGNORECASE)
+_DIRECTIVE = re.compile(r"(never|always|do not|don['’]?t|avoid|forbidden|prohibited|ask)\b", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!?。！？][\"'”’)*_`]*$")
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_LISTS = ("bullet_list", "ordered_list")
+_CODE = ("fence", "code_block")
+_WRAPPED_FROM = 50  # a shorter line was ended by its writer, not by the margin
+
+
+def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bool) -> Rows:
+    """The notes in `text`. In `plain` text a line is a note, unless its sentence runs on to the next."""
+    shared: dict[str, Any] = {}
+    if front := _FRONT_MATTER.match(text):
+        shared = _front_matter(front[1], place.at(text.count("\n", 0, front.start(1)) + 1), rename)
+        text = "\n" * front[0].count("\n") + text[front.end() :]
+    text = re.sub(r"(?m)^([ \t]*)[•◦▪‣·–][ \t]+", r"\1- ", text)
+    # The source of each block is kept as typed, since `*` and `_` may belong to a password. A link
+    # reference would swallow a line such as "[wifi]: guest".
+    markdown = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["reference", "inline"])
+    if plain:
+        markdown.disable(["code", "html_block"])
+    blocks = SyntaxTreeNode(markdown.parse(text)).children
+    reader = _NoteReader(place, rename, plain=plain)
+    found = reader.read(blocks)
+    found.rows = [replace(row, fields=_with_defaults(row.fields, shared, rename)) for row in found.rows]
+    return found
+
+
+def _front_matter(text: str, place: Place, rename: Mapping[str, str]) -> dict[str, Any]:
+    fields = parse_yaml(text, place)[0]
+    if not isinstance(fields, dict):
+        raise FileError(place, "the front matter must be lines of 'name: value'")
+    standard = {names.standard(key, rename): value for key, value in fields.items()}
+    return {name: value for name, value in standard.items() if name not in ("id", *names.TEXT_NAMES)}
+
+
+def _with_defaults(own: dict[str, Any], shared: dict[str, Any], rename: Mapping[str, str]) -> dict[str, Any]:
+    stated = {names.standard(key, rename) for key, value in own.items() if value not in ("", None)}
+    return own | {name: value for name, value in shared.items() if name not in stated}
+
+
+def _source(node: SyntaxTreeNode) -> str:
+    """A block's text: wrapped lines joined, code verbatim, nested items on lines of their own."""
+    if node.type in _CODE:
+        return node.content.rstrip()
+    if node.type in ("inline", "html_block"):
+        return re.sub(r"\s*\n\s*", " ", _COMMENT.sub("", node.content)).strip()
+    marker = "- " if node.type in _LISTS else ""
+    return "\n".join(marker + part for child in node.children if (part := _source(child)))
+
+
+def _is_title(node: SyntaxTreeNode) -> bool:
+    """Whether a heading is one. A note with a ruled line under it parses as a heading too."""
+    if node.type != "heading":
+        return False
+    return "\n" not in node.children[0].content and not _source(node).endswith((".", "!"))
+
+
+class _NoteReader:
+    def __init__(self, place: Place, rename: Mapping[str, str], *, plain: bool) -> None:
+        self._place, self._rename, self._plain = place, rename, plain
+        self._found = Rows()
+        self._headings: dict[int, str] = {}
+        self._last_note: Row | None = None
+
+    def read(self, blocks: list[SyntaxTreeNode]) -> Rows:
+        tops = [block for block in blocks if block.type == "heading" and block.tag == "h1"]
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+            if _is_title(block):
+                self._heading(block, following, document=tops == [block] and block is blocks[0])
+            else:
+                self._block(block)
+        return self._found
+
+    def _at(self, node: SyntaxTreeNode, offset: int = 0) -> Place:
+        return self._place.at((node.map[0] if node.map else 0) + 1 + offset)
+
+    def _heading(self, node: SyntaxTreeNode, following: SyntaxTreeNode | None, *, document: bool) -> None:
+        level, title = int(node.tag[1]), _source(node)
+        self._headings = {depth: text for depth, text in self._headings.items() if depth < level}
+        self._last_note = None
+        empty = following is None or (_is_title(following) and int(following.tag[1]) <= level)
+        if empty and len(title.split()) > 3:
+            self._note(title, self._at(node))
+        elif title and (not document or _DIRECTIVE.match(title)):
+            self._headings[level] = title.rstrip(":")
+
+    def _block(self, node: SyntaxTreeNode) -> None:
+        if node.type in _LISTS:
+            lead = self._take_lead()
+            for item in node.children:
+                self._item(item, lead)
+        elif node.type in _CODE:
+            self._code(node)
+        elif node.type == "table":
+            self._table(node)
+        elif self._plain and node.type in ("paragraph", "heading"):
+            self._lines_of(node)
+        else:
+            self._note(_source(node), self._at(node))
+
+    def _take_lead(self) -> str:
+        """Take back a note such as "Never do these:", without which the items below say the opposite."""
+        last = self._last_note
+        if last is None or not last.fields["text"].rstrip("*_").endswith(":"):
+            return ""
+        self._found.rows.pop()
+        self._last_note = None
+        return f"{last.fields['text'].removeprefix(self._prefix())} "
+
+    def _item(self, item: SyntaxTreeNode, lead: str) -> None:
+        for child in item.children:
+            if child.type == "fence" and (records := self._records(child)):
+                self._found.extend(records)
+                item.children = [other for other in item.children if other is not child]
+        if text := _source(item):
+            self._note(lead + text, self._at(item))
+        self._last_note = None if lead else self._last_note
+
+    def _prefix(self) -> str:
+        # "Allergic to peanuts" means nothing, or the wrong thing, away from the heading "Alice".
+        return "".join(f"{title}: " for title in self._headings.values())
+
+    def _note(self, text: str, place: Place) -> None:
+        if re.search(r"\w", text):
+            self._last_note = Row({"text": self._prefix() + text}, place)
+            self._found.rows.append(self._last_note)
+
+    def _lines_of(self, node: SyntaxTreeNode) -> None:
+        lines = node.children[0].content.split("\n")
+        prose = bool(_SENTENCE_END.search(lines[-1].strip()))
+        notes: list[tuple[int, str]] = []
+        previous = ""
+        for offset, line in enumerate(part.strip() for part in lines):
+            open_ended = previous and not _SENTENCE_END.search(previous)
+            runs_on = prose and (len(previous) >= _WRAPPED_FROM or line[:1].islower())
+            if open_ended and (runs_on or previous.endswith((",", ":"))):
+                notes[-1] = (notes[-1][0], f"{notes[-1][1]} {line}")
+            else:
+                notes.append((offset, line))
+            previous = line
+        for offset, text in notes:
+            self._note(text, self._at(node, offset))
+
+    def _records(self, fence: SyntaxTreeNode) -> Rows | None:
+        """The memories in a fenced JSON block; None if it is only code."""
+        language = fence.info.strip().casefold()
+        if language not in ("json", "jsonl", "") or not fence.content.lstrip().startswith(("{", "[")):
+            return None
+        try:
+            values = parse_json(fence.content, self._at(fence, 1))
+        except FileError:
+            # Read as code, a broken record would lose its labels.
+            if language and _TEXT_KEY.search(fence.content):
+                raise
+            return None
+        return (
+            find_rows(values, self._at(fence), self._rename) if holds_records(values, self._rename) else None
+        )
+
+    def _code(self, node: SyntaxTreeNode) -> None:
+        if node.type == "fence" and (records := self._records(node)):
+            self._found.extend(records)
+            self._last_note = None
+        elif self._last_note is not None:
+            self._last_note.fields["text"] += f"\n{_source(node)}"  # a command belongs to its introduction
+        else:
+            self._note(_source(node), self._at(node))
+
+    def _table(self, node: SyntaxTreeNode) -> None:
+        lead = self._take_lead()
+        lines = [row for part in node.children for row in part.children]
+        rows = [(self._at(row), [_source(cell) for cell in row.children]) for row in lines]
+        (place, header), *body = rows
+        if names.has_text(header, self._rename):
+            self._found.extend(find_rows(list(by_column(header, body, place)), place, self._rename))
+        else:
+            for here, cells in body:
+                pairs = zip(header, cells, strict=True)
+                said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
+                self._note(said and lead + said, here)
+        self._last_note = None
