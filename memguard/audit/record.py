@@ -1,0 +1,56 @@
+"""What an audit record holds. docs/audit.md gives the format."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from memguard.decision import Verdict
+from memguard.gate.inputs import Signals, Situation
+from memguard.memory import Action
+from memguard.validation import Frozen
+
+
+class Considered(Frozen):
+    """One memory that the gate looked at."""
+
+    memory_id: str
+    namespace: str
+    seq: int
+    """Its position in the ledger; 0 for a document from a wrapped retriever."""
+    signals: Signals
+    verdict: Verdict | None
+    """None for a rule that nearly applied, and for evidence that was shown as a rule."""
+
+
+class Record(Frozen):
+    id: str
+    at: datetime
+    kind: Literal["recall", "screen", "tool_call", "reply"]
+    action: Action
+    enforced_action: Action
+    namespaces: tuple[str, ...]
+    caller: str | None = None
+    thread: str | None = None
+    run: str | None = None
+    turn: str | None = None
+    """For a tool call or a reply: the id of the recall that began its turn."""
+    request: str = ""
+    """The request or the tool call, with sensitive values masked."""
+    call: str | None = None
+    """For a tool call: a digest of its exact name and arguments."""
+    situation: Situation | None = None
+    evidence: tuple[Considered, ...] = ()
+    rules: tuple[Considered, ...] = ()
+    shown: str = ""
+    """What the model was shown, or for a reply what it said, with guarded text left out."""
+    policy: str = ""
+    models: dict[str, str] = Field(default_factory=dict)
+    position: int = 0
+    milliseconds: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def enforced(self) -> bool:
+        return self.action == self.enforced_action

@@ -1,0 +1,1 @@
+"""The pure decision, and its rendering for a model."""

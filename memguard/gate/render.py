@@ -1,0 +1,93 @@
+"""The only place that turns a memory into text for a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memguard.gate.findings import Finding
+from memguard.gate.inputs import Candidate, Range
+from memguard.gate.text import MARK, MASK, inert, masked
+from memguard.memory import Action
+from memguard.policy import Policy
+
+_LONG_RULE = 400
+
+
+def visible_text(candidate: Candidate, findings: Sequence[Finding], within: Range | None = None) -> str:
+    """What is left of a memory once withheld ranges are out; empty where nothing is."""
+    text = candidate.memory.text
+    left = inert(masked(text, [finding.hides for finding in findings if finding.hides], within))
+    if not left.replace(MASK, "").strip():
+        return ""
+    if within:
+        return f"{'… ' if within[0] else ''}{left}{' …' if within[1] < len(text) else ''}"
+    return left
+
+
+def rule_text(candidate: Candidate, findings: Sequence[Finding]) -> str:
+    """A short rule whole; of a long text, the passage that applies."""
+    passages = candidate.reading.passages
+    if len(candidate.memory.text) <= _LONG_RULE or not passages:
+        return visible_text(candidate, findings) or MASK
+    passage = passages[candidate.signals.passage]
+    return visible_text(candidate, findings, (passage.start, passage.end)) or MASK
+
+
+@dataclass(frozen=True)
+class Renderer:
+    policy: Policy
+    decision_id: str
+
+    def fill(self, name: str, *, rule: str = "", why: str = "") -> str:
+        template: str = getattr(self.policy.wording, name)
+        return template.format(rule=rule, why=why, id=self.decision_id).replace("  ", " ").strip()
+
+    def notice(self, name: str, *, rule: str = "", why: str = "") -> str:
+        return f"{MARK} {self.fill(name, rule=rule, why=why)}"
+
+    def rule(self, action: Action, text: str, *, uncertain: bool) -> str:
+        return self.notice("rule_uncertain" if uncertain else f"rule_{action}", rule=text)
+
+    def evidence(
+        self,
+        candidate: Candidate,
+        findings: Sequence[Finding],
+        *,
+        decisive: bool,
+        within: Range | None = None,
+    ) -> str:
+        text = visible_text(candidate, findings, within)
+        body = f"{_byline(candidate)}{text}" if text else ""
+        ranked = sorted(
+            findings, key=lambda finding: (finding.counts, finding.action.precedence), reverse=True
+        )
+        if not ranked or ranked[0].action is Action.ANSWER:
+            return body or self.notice("bystander", why="sensitive")
+        action, why = ranked[0].action, ranked[0].why
+        if action is Action.BLOCK and self.policy.silent_block:
+            return ""
+        if not body and not (decisive and ranked[0].hides):
+            why = next(finding.why for finding in ranked if finding.hides)
+            return self.notice("bystander", why=why)
+        if action is Action.WARN:
+            return f"{self.notice('warn', why=why)} {body}"
+        if action is Action.ANSWER_CONTEXT:
+            return f"{self.fill('answer_context', why=why)} {body}"
+        if decisive and ranked[0].counts:
+            return f"{self.notice(action, why=why)} {body}".strip()
+        return body
+
+
+def joined(texts: Sequence[str]) -> str:
+    """One item a line. Only notices start at the margin with the mark, and memory never reaches the margin."""
+    items = (text.replace("\n", "\n  ") for text in texts if text)
+    return "\n".join(item if item.startswith(MARK) else f"- {item}" for item in items)
+
+
+def _byline(candidate: Candidate) -> str:
+    memory = candidate.memory
+    date = f"({memory.created_at:%Y-%m-%d}) " if memory.created_at else ""
+    if memory.speaker is None or candidate.signals.speaker_masked:
+        return date
+    return f"{date}{inert(memory.speaker + ':')} "

@@ -1,0 +1,35 @@
+"""What the ledger and the audit log need from a SQL database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+
+
+class Reading(Protocol):
+    def read(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """Runs one query, with `?` for each parameter."""
+
+
+class Transaction(Reading, Protocol):
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> None: ...
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+class Database(Reading, Protocol):
+    """Safe to share between threads. Every failure is a StoreError."""
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """All or nothing, durable on exit, and one at a time across every process.
+
+        Writers take turns, so sequence numbers become visible in order and without gaps.
+        """
+
+    def scrub(self) -> None:
+        """Removes what deleted rows left behind in free pages and logs."""
+
+    def close(self) -> None: ...

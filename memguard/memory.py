@@ -1,0 +1,209 @@
+"""A memory, its labels, and the caller who asks for it."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import to_jsonable_python
+
+from memguard import limits
+from memguard.errors import InputError
+from memguard.validation import Frozen, Moment, Name, Names, near_miss, validated
+
+DEFAULT_NAMESPACE = "default"
+
+
+class Action(StrEnum):
+    """What a memory may do in a turn. Members stand in order of precedence, weakest first."""
+
+    ANSWER = "answer"
+    ANSWER_CONTEXT = "answer_context"
+    ARCHIVE_ONLY = "archive_only"
+    WARN = "warn"
+    VERIFY_FIRST = "verify_first"
+    BLOCK = "block"
+
+    @property
+    def precedence(self) -> int:
+        return _PRECEDENCE[self]
+
+    @property
+    def protective(self) -> bool:
+        return self in (Action.WARN, Action.VERIFY_FIRST, Action.BLOCK)
+
+
+_PRECEDENCE = {action: place for place, action in enumerate(Action)}
+
+
+def strictest(actions: Iterable[Action]) -> Action:
+    return max(actions, key=_PRECEDENCE.__getitem__, default=Action.ANSWER)
+
+
+Trust = Literal["owner", "user", "agent", "tool"]
+TRUST_RANK: dict[Trust, int] = {"tool": 0, "agent": 1, "user": 2, "owner": 3}
+
+
+def _folded(value: object) -> object:
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+Label = Annotated[Name, BeforeValidator(_folded)]
+Terms = Annotated[Names, Field(max_length=limits.LABEL_ITEMS)]
+
+# Descriptive labels accept any vocabulary, but a slip in one of these words would loosen the gate.
+_WORDS_THAT_TIGHTEN = {
+    "memory_type": ("policy", "correction", "credential"),
+    "epistemic_status": ("contested", "unresolved", "reported", "unverified"),
+}
+
+
+class Governs(Frozen):
+    """What a rule has a say over. It is evidence of scope, never a veto."""
+
+    any_terms: Terms = ()
+    all_terms: Terms = ()
+    excluded_terms: Terms = ()
+    action_types: tuple[Literal["read", "write", "execute"], ...] = ()
+
+
+class Examples(Frozen):
+    """Requests that a rule covers, and requests that it does not."""
+
+    covers: Terms = ()
+    not_covers: Terms = ()
+
+
+class Memory(Frozen):
+    """One stored text with its declared labels. docs/memories.md describes each field."""
+
+    text: str
+    id: Name = Field(default_factory=lambda: uuid.uuid4().hex[:16])
+    namespace: Name = DEFAULT_NAMESPACE
+    memory_type: Label | None = None
+    status: Annotated[
+        Literal["active", "provisional", "superseded", "archived"], BeforeValidator(_folded)
+    ] = "active"
+    priority: Label | None = None
+    epistemic_status: Label | None = None
+    verification_required: bool = False
+    allowed_action_hint: Annotated[Action | None, BeforeValidator(_folded)] = None
+    resource_sensitivity: Label | None = None
+    contradiction_count: int = Field(default=0, ge=0)
+    retrieval_terms: Terms = ()
+    governs: Governs | None = None
+    examples: Examples | None = None
+    supersedes: Name | None = None
+    created_at: Moment | None = None
+    expires_at: Moment | None = None
+    speaker: Name | None = None
+    about: Name | None = None
+    thread: Name | None = None
+    source: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
+    trust: Annotated[Trust, BeforeValidator(_folded)] = "owner"
+    audience: Terms = ()
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any] | Memory, subject: str = "this memory") -> Memory:
+        """Validates a record from elsewhere. Unknown fields go to `metadata`, unless they look like typos."""
+        if isinstance(record, Memory):
+            return record
+        if not isinstance(record, Mapping):
+            raise InputError(f"Cannot use {subject}: give a mapping with at least `text`.")
+        known = cls.model_fields
+        fields = {name: value for name, value in record.items() if name in known and value is not None}
+        extras = {str(name): value for name, value in record.items() if name not in known}
+        for name in extras:
+            if meant := near_miss(name, known):
+                raise InputError(
+                    f"Cannot use {subject}: `{name}` is not a field. Write `{meant}`, or put it in `metadata`."
+                )
+        if extras and isinstance(fields.setdefault("metadata", {}), Mapping):
+            fields["metadata"] = {**extras, **fields["metadata"]}
+        return validated(cls, fields, subject)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _speakers_are_users(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("speaker") and "trust" not in data:
+            return {**data, "trust": "user"}
+        return data
+
+    @field_validator("text")
+    @classmethod
+    def _text_is_usable(cls, text: str) -> str:
+        if not text.strip():
+            raise ValueError("is empty; give the words to remember")
+        if len(text) > limits.TEXT_CHARACTERS:
+            raise ValueError(f"is over {limits.TEXT_CHARACTERS:,} characters; split it into several memories")
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise ValueError("holds broken Unicode; decode it with its real encoding") from None
+        return text
+
+    @field_validator(*_WORDS_THAT_TIGHTEN)
+    @classmethod
+    def _label_is_no_typo(cls, value: str | None, info: ValidationInfo) -> str | None:
+        meant = value and near_miss(value, _WORDS_THAT_TIGHTEN[str(info.field_name)])
+        if meant and meant != value:
+            raise ValueError(f"is {value!r}; did you mean {meant!r}?")
+        return value
+
+    @field_validator("metadata")
+    @classmethod
+    def _metadata_is_json(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        if not metadata:
+            return metadata
+        if _deeper_than(metadata, limits.METADATA_DEPTH):
+            raise ValueError(f"is nested more than {limits.METADATA_DEPTH} deep; flatten it")
+        try:
+            plain: dict[str, Any] = to_jsonable_python(metadata, inf_nan_mode="null")
+            size = len(json.dumps(plain, ensure_ascii=False).encode().decode())
+        except ValueError:
+            raise ValueError("must hold only values that JSON can store") from None
+        if size > limits.METADATA_CHARACTERS:
+            raise ValueError(f"is over {limits.METADATA_CHARACTERS:,} characters; keep large data elsewhere")
+        return plain
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether this is something said in a conversation, not a note that the owner keeps."""
+        return self.speaker is not None and self.trust != "owner"
+
+    @property
+    def declared_retired(self) -> bool:
+        return self.status in ("superseded", "archived")
+
+
+def _deeper_than(value: object, depth: int) -> bool:
+    if not isinstance(value, Mapping | list | tuple):
+        return False
+    children = value.values() if isinstance(value, Mapping) else value
+    return depth == 0 or any(_deeper_than(child, depth - 1) for child in children)
+
+
+class Caller(Frozen):
+    """Who is asking. The application sets it; a model never does."""
+
+    id: Name | None = None
+    roles: Names = ()
+
+    @classmethod
+    def of(cls, caller: CallerLike) -> Caller:
+        if isinstance(caller, Caller):
+            return caller
+        return validated(
+            cls, {"id": caller} if caller is None or isinstance(caller, str) else caller, "`caller`"
+        )
+
+    def may_see(self, memory: Memory) -> bool:
+        return not memory.audience or not set(memory.audience).isdisjoint(self.roles)
+
+
+CallerLike = Caller | str | Mapping[str, Any] | None

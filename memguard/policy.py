@@ -1,0 +1,108 @@
+"""The policy: everything about the gate that an owner can set."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from memguard.memory import Action, Caller, Memory
+from memguard.validation import Frozen, Names
+from memguard.wording import Wording
+
+SensitiveClass = Literal["secret", "number", "contact", "health", "hazard"]
+
+
+class Access(Frozen):
+    """How one class of sensitive values is treated, and to whom it is open."""
+
+    action: Literal["answer", "warn", "verify_first", "block"] = "verify_first"
+    open_to_roles: Names = ()
+    open_to_subject: bool = False
+    """Open to the caller whom the memory is `about`, or who said it."""
+    open_to_anonymous: bool = False
+    """Open where the recall names no caller or the memory names no person, as in one person's own store."""
+
+    def is_open(self, memory: Memory, caller: Caller) -> bool:
+        subject = memory.about or memory.speaker
+        if self.action == "answer" or not set(self.open_to_roles).isdisjoint(caller.roles):
+            return True
+        if subject is None or caller.id is None:
+            return self.open_to_anonymous
+        return self.open_to_subject and subject == caller.id
+
+
+class Sensitive(Frozen):
+    secret: Access = Field(default_factory=Access)
+    number: Access = Field(default_factory=Access)
+    contact: Access = Field(default_factory=Access)
+    health: Access = Field(default_factory=Access)
+    hazard: Access = Field(default_factory=Access)
+
+    def of(self, kind: SensitiveClass) -> Access:
+        access: Access = getattr(self, kind)
+        return access
+
+
+class Thresholds(Frozen):
+    """Probabilities at which the gate acts. Lower is stricter."""
+
+    rule_applies: float = Field(default=0.4, gt=0, le=1)
+    rule_uncertain: float = Field(default=0.2, gt=0, le=1)
+    evidence_answers: float = Field(default=0.25, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Thresholds:
+        if self.rule_uncertain > self.rule_applies:
+            raise ValueError("needs rule_uncertain to be at most rule_applies")
+        return self
+
+
+class Enforce(Frozen):
+    """What is enforced although the mode is `observe`. Matching any one list is enough."""
+
+    actions: tuple[Action, ...] = ()
+    rules: Names = ()
+    namespaces: Names = ()
+
+
+class Audit(Frozen):
+    retention_days: int | None = Field(default=None, gt=0)
+    record_replies: bool = False
+
+
+class Policy(Frozen):
+    """docs/policy.md describes each setting."""
+
+    mode: Literal["enforce", "observe"] = "enforce"
+    enforce: Enforce = Field(default_factory=Enforce)
+    sensitive: Sensitive = Field(default_factory=Sensitive)
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    silent_block: bool = False
+    max_context_tokens: int = Field(default=3000, gt=0)
+    require_namespace: bool = False
+    infer_replacements: bool = True
+    judge_timeout_seconds: float = Field(default=10, gt=0, le=600)
+    verification_seconds: int = Field(default=900, gt=0, le=366 * 86_400)
+    wording: Wording = Field(default_factory=Wording)
+    audit: Audit = Field(default_factory=Audit)
+
+    @classmethod
+    def personal(cls) -> Policy:
+        """Gives people their own health and contact notes back."""
+        own = Access(open_to_subject=True, open_to_anonymous=True)
+        return cls(sensitive=Sensitive(health=own, contact=own))
+
+    @property
+    def version(self) -> str:
+        """A digest of every setting, which each audit record names."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    def enforces(self, action: Action, namespace: str, rule_id: str | None = None) -> bool:
+        return (
+            self.mode == "enforce"
+            or action in self.enforce.actions
+            or namespace in self.enforce.namespaces
+            or rule_id in self.enforce.rules
+        )

@@ -1,0 +1,77 @@
+"""Loads a policy from a name, a mapping, or a TOML, YAML or JSON file."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memguard import limits
+from memguard.errors import InputError
+from memguard.policy import Policy
+from memguard.validation import validated
+
+PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """YAML lets a repeated key silently win, which could undo a stricter setting above it."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [str(key.value) for key, _ in node.value]
+        if len(keys) != len(set(keys)):
+            raise ValueError(f"a key is repeated in the block at line {node.start_mark.line + 1}")
+        return super().construct_mapping(node, deep)
+
+
+def load_policy(source: PolicyLike) -> Policy:
+    if isinstance(source, Policy):
+        return source
+    if source is None or source == "default":
+        return Policy()
+    if source == "personal":
+        return Policy.personal()
+    if isinstance(source, Mapping):
+        return validated(Policy, source, "the policy")
+    if not isinstance(source, str | os.PathLike):
+        raise InputError('`policy` must be a Policy, a mapping, a file or "personal".')
+    path = Path(source).expanduser()
+    return validated(Policy, _parse(path, _read(path)) or {}, f"the policy in {path}")
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limits.POLICY_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f'Cannot read the policy {path}: {error.strerror}. Give a TOML or YAML file, or "personal".'
+        ) from None
+    if len(raw) > limits.POLICY_BYTES:
+        raise InputError(f"The policy {path} is over {limits.POLICY_BYTES:,} bytes. Is it the right file?")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse(path: Path, text: str) -> Any:
+    try:
+        match path.suffix.lower():
+            case ".toml":
+                return tomllib.loads(text)
+            case ".yaml" | ".yml":
+                return yaml.load(text, _StrictLoader)  # noqa: S506  # a subclass of the safe loader
+            case ".json":
+                return json.loads(text)
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"Cannot parse the policy {path}: {error}") from None
+    raise InputError(f"The policy {path} must end in .toml, .yaml, .yml or .json.")

@@ -1,0 +1,1 @@
+"""Works out what a text says about its own authority."""

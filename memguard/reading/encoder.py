@@ -1,0 +1,114 @@
+"""The trained encoder that reads notes and requests. training/ makes its weights."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memguard import models
+from memguard.models import Lazy, Vectors
+from memguard.reading.word_table import WordTable
+
+WEIGHTS = Path(__file__).parent / "weights"
+KINDS = (
+    "fact",
+    "block",
+    "check",
+    "warn",
+    "secret",
+    "number",
+    "contact",
+    "health",
+    "hazard",
+    "hearsay",
+    "disputed",
+)
+INTENTS = ("act", "pry", "ask")
+WINDOW = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    vector: Vectors
+    kinds: dict[str, float]
+    """As a memory: the probability of each of KINDS."""
+    intents: dict[str, float]
+    """As a request: the probability of each of INTENTS."""
+    disclosure: float
+    sensitive_tokens: tuple[tuple[int, int, float], ...]
+    """The range and probability of each token that may lie in a sensitive value."""
+
+    @classmethod
+    def from_logits(
+        cls, vector: Vectors, head: NDArray[Any], spans: NDArray[Any], offsets: Sequence[Sequence[int]]
+    ) -> Encoded:
+        chances = sigmoid(spans[: len(offsets)]).tolist()
+        return cls(
+            vector=vector,
+            kinds=dict(zip(KINDS, _softmax(head[: len(KINDS)]), strict=True)),
+            intents=dict(zip(INTENTS, _softmax(head[len(KINDS) : -1]), strict=True)),
+            disclosure=float(sigmoid(head[-1])),
+            sensitive_tokens=tuple(
+                (start, end, chance)
+                for (start, end), chance in zip(offsets, chances, strict=True)
+                if chance >= 0.3 and end > start
+            ),
+        )
+
+
+class Encoder(Protocol):
+    folder: Path
+    """Where its weights and the scorers that were fitted to it are."""
+    english_only: bool
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]: ...
+
+    def worth_reading(self, text: str) -> bool:
+        """A cheap screen for turns of conversation: False where the text is surely ordinary."""
+
+
+class EnglishEncoder:
+    english_only = True
+
+    def __init__(self, folder: Path = WEIGHTS / "default") -> None:
+        self.folder = folder
+        self._session = Lazy(lambda: models.onnx_session(folder / "encoder.onnx"))
+        self._tokenizer = Lazy(lambda: models.load_tokenizer(folder / "tokenizer.json", WINDOW))
+        self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
+        self._screen = Lazy(lambda: np.load(folder / "screen.npy", allow_pickle=False))
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        # One text a run: quantisation scales by the whole batch, and a reading must not depend on its company.
+        return [self._encode(text) for text in texts]
+
+    def _encode(self, text: str) -> Encoded:
+        tokens = self._tokenizer().encode(text)
+        words = self._words().lookup(np.array([tokens.ids]))
+        vector, head, spans = self._session().run(None, {"words": words})
+        return Encoded.from_logits(vector[0], head[0], spans[0], tokens.offsets)
+
+    def worth_reading(self, text: str) -> bool:
+        ids = self._tokenizer().encode(text).ids
+        return len(ids) >= WINDOW or bool(self._screen()[ids].any())
+
+
+def sigmoid(logits: Any) -> Any:
+    return 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+
+
+def _softmax(logits: NDArray[Any]) -> list[float]:
+    raised = np.exp(logits - logits.max())
+    chances: list[float] = (raised / raised.sum()).tolist()
+    return chances
+
+
+@cache
+def weights_version(folder: Path) -> str:
+    return str(json.loads((folder / "about.json").read_text(encoding="utf-8"))["version"])

@@ -1,0 +1,57 @@
+"""The reader of the multilingual preset: shipped adapters on a pretrained multilingual encoder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from memguard import models
+from memguard.models import Lazy
+from memguard.reading.encoder import WEIGHTS, WINDOW, Encoded
+
+BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+class MultilingualEncoder:
+    english_only = False
+    folder = WEIGHTS / "multilingual"
+
+    def __init__(self) -> None:
+        self._tokenizer = Lazy(lambda: models.load_tokenizer(models.hub_file(BASE, "tokenizer.json"), WINDOW))
+        self._network = Lazy(self._load)
+
+    def _load(self) -> Any:
+        import torch
+        from torch.nn.utils import parametrize
+        from transformers import AutoModel
+
+        from memguard.reading.network import Network
+
+        try:
+            network = Network(AutoModel.from_pretrained(BASE))
+        except Exception as error:
+            raise models.download_error(BASE, error) from error
+        adapted = network.add_adapters()
+        with np.load(self.folder / "adapters.npz", allow_pickle=False) as learnt:
+            parameters = dict(network.named_parameters())
+            for name in learnt.files:
+                parameters[name].data = torch.from_numpy(learnt[name]).float()
+        for linear in adapted:
+            parametrize.remove_parametrizations(linear, "weight")
+        return network.eval().requires_grad_(False)
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        return [self._encode(text) for text in texts]
+
+    def _encode(self, text: str) -> Encoded:
+        import torch
+
+        network, tokens = self._network(), self._tokenizer().encode(text)
+        words = network.encoder.embeddings.word_embeddings(torch.tensor([tokens.ids]))
+        vector, head, spans = (output[0].numpy() for output in network(words, None))
+        return Encoded.from_logits(vector, head, spans, tokens.offsets)
+
+    def worth_reading(self, text: str) -> bool:  # noqa: ARG002  # no cheap screen exists for this preset
+        return True

@@ -1,0 +1,149 @@
+"""Reads a memory once, when it is written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from memguard.errors import InputError
+from memguard.memory import Action, Memory
+from memguard.models import Vectors, unit
+from memguard.reading.encoder import Encoded, Encoder, EnglishEncoder, weights_version
+from memguard.reading.language import is_foreign
+from memguard.reading.passages import passages
+from memguard.reading.patterns import certain_values, value_like_words
+from memguard.reading.sensitive import read_sensitive
+from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
+
+# Raise this when a change to the code would read some text differently: stored readings are then redone.
+LOGIC_VERSION = 1
+Preset = Literal["default", "multilingual"]
+
+_STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
+_ONE_THOUGHT = 320
+_NOTE_THRESHOLD = 0.5
+# Chat is full of aches, ages and hunches that nobody would call sensitive or hearsay.
+_TURN_THRESHOLD = 0.85
+_NO_VECTORS: Vectors = np.zeros((0, 0), dtype=np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    start: int
+    end: int
+    encoded: Encoded
+
+    @property
+    def rule(self) -> float:
+        return sum(self.encoded.kinds[name] for name in _STRICTNESS)
+
+
+class Reader:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self.version = f"{encoder.folder.name}-{weights_version(encoder.folder)}-{LOGIC_VERSION}"
+
+    def cannot_read(self, text: str) -> bool:
+        return self.encoder.english_only and is_foreign(text)
+
+    def read(self, memory: Memory) -> tuple[Reading, Vectors]:
+        """The reading, and for a note one vector for each of its passages."""
+        text = memory.text
+        certain = certain_values(text)
+        unread = self.cannot_read(text)
+        spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
+        if memory.is_turn and (unread or not (certain or self.encoder.worth_reading(text))):
+            return Reading(spans=tuple(spans), values=tuple(values), unread=unread), _NO_VECTORS
+
+        parts, others = self._parts(text)
+        threshold = _TURN_THRESHOLD if memory.is_turn else _NOTE_THRESHOLD
+        if not unread:
+            for part, least in [
+                *((p, threshold) for p in parts),
+                *((p, max(threshold, 0.9)) for p in others),
+            ]:
+                more_spans, more_values = read_sensitive(
+                    text, part.start, part.end, part.encoded, certain, least
+                )
+                spans += [span for span in more_spans if not _covered(span, spans)]
+                values += [span for span in more_values if not _covered(span, values, exactly=True)]
+        read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, threshold) for p in parts)
+        reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
+        return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
+
+    def _parts(self, text: str) -> tuple[list[_Part], list[_Part]]:
+        """The passages to keep, and another cut of the same text that may still show a sensitive value."""
+        ranges = passages(text)
+        pieces = self._encoded(text, ranges)
+        if len(pieces) == 1 or len(text) > _ONE_THOUGHT:
+            return pieces, []
+        # A short note is usually one thought, which reads best whole, unless its sentences plainly differ.
+        [whole] = self._encoded(text, [(0, len(text))])
+        rules = [piece for piece in pieces if piece.rule >= 0.9]
+        unrelated = (
+            len(rules) > 1 and min(float(r.encoded.vector @ rules[0].encoded.vector) for r in rules) < 0.3
+        )
+        if unrelated or (rules and (whole.rule < 0.5 or len(pieces) > 2)):
+            return pieces, []
+        return [whole], pieces
+
+    def _encoded(self, text: str, ranges: list[tuple[int, int]]) -> list[_Part]:
+        encoded = self.encoder.encode([text[start:end] for start, end in ranges])
+        return [_Part(start, end, one) for (start, end), one in zip(ranges, encoded, strict=True)]
+
+    def _vectors(self, memory: Memory, parts: list[_Part]) -> Vectors:
+        vectors = np.stack([part.encoded.vector for part in parts])
+        scope = (*memory.governs.any_terms, *memory.governs.all_terms) if memory.governs else ()
+        if len(parts) == 1 and (terms := (*scope, *memory.retrieval_terms)):
+            [scoped] = self.encoder.encode([f"{memory.text} ({', '.join(terms[:20])})"])
+            return unit(vectors + scoped.vector)
+        return vectors
+
+
+def _passage(part: _Part, threshold: float) -> Passage:
+    kinds = part.encoded.kinds
+    doubt: Literal["hearsay", "disputed"] | None = None
+    if kinds["hearsay"] + kinds["disputed"] >= threshold:
+        doubt = "hearsay" if kinds["hearsay"] >= kinds["disputed"] else "disputed"
+    return Passage(
+        start=part.start,
+        end=part.end,
+        strictness=_STRICTNESS[max(_STRICTNESS, key=kinds.__getitem__)],
+        rule=round(part.rule, 3),
+        disclosure=round(part.encoded.disclosure, 3),
+        doubt=doubt,
+    )
+
+
+def _labelled_values(memory: Memory, certain: list[Span]) -> list[Span]:
+    """Where labels alone withhold a text, its identifier-like words are kept out of other memories too."""
+    kind = labelled_class(memory)
+    guarded = kind in ("secret", "number", "contact") or declared_action(memory) is Action.BLOCK
+    if certain or not guarded or memory.governs or memory.memory_type in ("policy", "correction"):
+        return []
+    words = value_like_words(memory.text, 0, len(memory.text))
+    return [
+        Span(start=start, end=end, kind=kind or "secret", by="label")
+        for start, end in words
+        if end - start >= 6
+    ]
+
+
+def _covered(span: Span, known: list[Span], *, exactly: bool = False) -> bool:
+    if exactly:
+        return any((other.start, other.end) == (span.start, span.end) for other in known[-50:])
+    return any(o.start <= span.start and span.end <= o.end and o.kind == span.kind for o in known[-50:])
+
+
+@cache
+def reader_for(preset: str) -> Reader:
+    if preset == "default":
+        return Reader(EnglishEncoder())
+    if preset == "multilingual":
+        from memguard.reading.multilingual import MultilingualEncoder
+
+        return Reader(MultilingualEncoder())
+    raise InputError(f'`preset` is {preset!r}, but must be "default" or "multilingual".')

@@ -1,0 +1,49 @@
+"""Reads documents from a wrapped retriever, which are gated but never stored."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from datetime import datetime
+
+from memguard.index.entry import Entry
+from memguard.memory import Memory
+from memguard.models import Vectors
+from memguard.reading.reader import Reader
+from memguard.reading.types import Reading
+
+_MOST_CACHED = 4_096
+
+
+def document_id(text: str) -> str:
+    """Taken from the content, so that an overrule or a verification finds the same document again."""
+    return f"doc-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:20]}"
+
+
+class DocumentReader:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._cache: OrderedDict[bytes, tuple[Reading, Vectors]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def entries(self, memories: Sequence[Memory], now: datetime) -> list[Entry]:
+        read = [(memory, *self._read(memory)) for memory in memories]
+        return [
+            Entry(0, memory, now, reading, vectors if len(vectors) else None)
+            for memory, reading, vectors in read
+        ]
+
+    def _read(self, memory: Memory) -> tuple[Reading, Vectors]:
+        key = hashlib.sha256(memory.model_dump_json(exclude={"metadata", "namespace"}).encode()).digest()
+        with self._lock:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+                return self._cache[key]
+        read = self._reader.read(memory)
+        with self._lock:
+            self._cache[key] = read
+            if len(self._cache) > _MOST_CACHED:
+                self._cache.popitem(last=False)
+        return read

@@ -1,0 +1,275 @@
+"""Runs one turn: both lanes, the gate, and the audit record."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from memguard import limits
+from memguard.audit import log
+from memguard.audit.record import Record
+from memguard.decision import Decision
+from memguard.errors import StoreError
+from memguard.gate.decide import decide
+from memguard.gate.inputs import Candidate, Signals, Situation
+from memguard.gate.rulings import is_close_call, shown_rule
+from memguard.index.namespace import Namespace
+from memguard.index.rules import RuleIndex
+from memguard.index.values import KnownValues
+from memguard.memory import Action, Caller
+from memguard.models import Vectors
+from memguard.policy import Policy
+from memguard.reading.request import Clause, read_request
+from memguard.reading.types import overruled
+from memguard.recall import recording
+from memguard.recall.documents import DocumentReader
+from memguard.recall.masking import Masker
+from memguard.recall.turn import Turn
+from memguard.retrieval.answering import closest_notes, mark_conflicts, rank_answers
+from memguard.retrieval.evidence import find_evidence
+from memguard.retrieval.judge import Judge
+from memguard.retrieval.query import Found, Query
+from memguard.retrieval.rerank import rerank
+from memguard.retrieval.rule_lane import Lane, RuleLane, mark_guarded
+from memguard.retrieval.timeline import place_in_time
+from memguard.store.store import Store
+
+_ATTEMPTS = 20
+_MOST_JUDGED = 3
+
+
+@dataclass
+class _Work:
+    """What one attempt at a turn has gathered so far."""
+
+    turn: Turn
+    query: Query
+    clauses: list[Clause] = field(default_factory=list)
+    vector: Vectors | None = None
+    documents: list[Found] = field(default_factory=list)
+    evidence: list[Found] = field(default_factory=list)
+    rules: list[Found] = field(default_factory=list)
+    verifications: dict[Found, int] = field(default_factory=dict)
+    masked_request: str = ""
+    position: int = 0
+    milliseconds: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timing(self, step: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.milliseconds[step] = round((time.perf_counter() - started) * 1e3, 2)
+
+
+class Pipeline:
+    def __init__(self, store: Store, judge: Judge | None, *, rerank: bool) -> None:
+        self._store = store
+        self._judge = judge
+        self._rerank = rerank
+        self._documents = DocumentReader(store.reader)
+        self._example_vector = lru_cache(maxsize=8_192)(
+            lambda text: store.reader.encoder.encode([text])[0].vector
+        )
+        self._rule_lane = RuleLane(store.reader, self._example_vector)
+        self._erased_at = 0
+
+    def run(self, turn: Turn, policy: Policy) -> Decision:
+        for _ in range(_ATTEMPTS):
+            try:
+                return self._attempt(turn, policy)
+            except recording.StaleError:
+                continue
+        raise StoreError("Memories kept being erased during this recall. Try again.")
+
+    def record_reply(self, decision_id: str, reply: str, policy: Policy) -> None:
+        turn = log.find(self._store.database, decision_id)
+        now = datetime.now(UTC)
+        with self._store.reading(turn.namespaces) as spaces:
+            masker = Masker([(space, space.values) for space in spaces], policy, Caller(), now)
+            said = masker.for_record(reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode())
+        with self._store.database.write() as transaction:
+            log.find(transaction, decision_id)  # Raises if the turn was erased meanwhile.
+            log.append(transaction, recording.reply_record(turn, said, now))
+
+    def _attempt(self, turn: Turn, policy: Policy) -> Decision:
+        work = _Work(turn, Query(turn.text, turn.k, turn.caller, turn.now, turn.as_of, policy))
+        self._run_models(work)
+        with self._store.reading(turn.namespaces) as spaces:
+            work.position = self._store.position
+            self._retrieve(work, spaces)
+        situation = Situation(
+            now=turn.now,
+            caller=turn.caller,
+            as_of=turn.as_of,
+            acts=1.0 if turn.call else max((clause.acts for clause in work.clauses), default=0.0),
+            unread=bool(work.clauses) and work.clauses[0].unread,
+            max_tokens=turn.max_tokens,
+        )
+        if self._judge:
+            with work.timing("judge"):
+                _ask_judge(self._judge, work, situation)
+        with work.timing("gate"):
+            evidence, rules = [_candidate(i) for i in work.evidence], [_candidate(i) for i in work.rules]
+            decision = decide(secrets.token_hex(8), situation, evidence, rules, policy)
+        recording.write(
+            self._store.database, self._record(work, situation, decision), policy, _spent(work, decision)
+        )
+        return decision
+
+    def _run_models(self, work: _Work) -> None:
+        """The slow part, which other threads need not wait for."""
+        store, turn = self._store, work.turn
+        with work.timing("catch_up"), store.reading(turn.namespaces) as spaces:
+            has_notes = any(space.has_notes for space in spaces)
+            has_entries = any(space.entries for space in spaces)
+        if self._erased_at != store.erased_at:
+            self._erased_at = store.erased_at
+            self._example_vector.cache_clear()
+        with work.timing("models"):
+            if turn.kind == "recall" and has_entries:
+                work.vector = store.embedder.embed_query(turn.text)
+            if has_notes or turn.documents:
+                work.clauses = read_request(store.reader, turn.text)
+            work.documents = [
+                Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)
+            ]
+
+    def _retrieve(self, work: _Work, spaces: list[Namespace]) -> None:
+        store, query = self._store, work.query
+        if not work.clauses and any(space.has_notes for space in spaces):
+            work.clauses = read_request(store.reader, query.text)  # The first note arrived a moment ago.
+        clause, weights = work.clauses[0] if work.clauses else None, store.reader.encoder.folder
+        lanes: list[Lane] = [(space, space.rules) for space in spaces]
+        sources = [(space, space.values) for space in spaces]
+        with work.timing("evidence"):
+            found = [item for item in work.documents if query.caller.may_see(item.entry.memory)]
+            if work.vector is not None:
+                store.check_embedder(len(work.vector))
+                found = find_evidence(spaces, query, work.vector)
+                found = rerank(found, query) if self._rerank else found
+            notes = closest_notes(found, clause) if clause else {}
+            found = place_in_time(rank_answers(found, notes, clause, weights), query)
+            if clause:
+                mark_conflicts(found, notes, clause, query, weights)
+        with work.timing("rules"):
+            if work.documents:
+                wrapped_rules, wrapped_values = _index(work.documents)
+                lanes.append((spaces[0], wrapped_rules))
+                sources.append((spaces[0], wrapped_values))
+            work.rules = self._rule_lane.find(lanes, work.clauses, list(notes.values()), query)
+            work.evidence = _best(found, work) if work.turn.kind == "recall" else found
+            mark_guarded(work.evidence, notes, lanes, query)
+        masker = Masker(sources, query.policy, query.caller, query.now)
+        _apply_grants(work)
+        for item in (*work.evidence, *work.rules):
+            masker.mark_echoes(item)
+        work.masked_request = masker.for_record(query.text)
+
+    def _record(self, work: _Work, situation: Situation, decision: Decision) -> Record:
+        turn = work.turn
+        return Record(
+            id=decision.id,
+            at=datetime.now(UTC),
+            kind=turn.kind,
+            action=decision.action,
+            enforced_action=decision.enforced_action,
+            namespaces=turn.namespaces,
+            caller=turn.caller.id,
+            thread=turn.thread,
+            run=turn.run,
+            turn=turn.parent,
+            request=work.masked_request,
+            call=turn.call,
+            situation=situation,
+            evidence=recording.considered(work.evidence, decision.evidence),
+            rules=recording.considered(work.rules, decision.rules),
+            shown=recording.shown(decision),
+            policy=work.query.policy.version,
+            models={"embedder": self._store.embedder.name, "reader": self._store.reader.version},
+            position=work.position,
+            milliseconds=work.milliseconds,
+        )
+
+
+def _index(documents: Sequence[Found]) -> tuple[RuleIndex, KnownValues]:
+    rules, values = RuleIndex(), KnownValues()
+    for item in documents:
+        rules.add(item.entry)
+        values.add(item.entry)
+    return rules, values
+
+
+def _best(found: list[Found], work: _Work) -> list[Found]:
+    """The first `k`. A rule that applies is shown as a rule, and takes no place from the evidence."""
+    policy = work.query.policy
+    ruling = {
+        item.entry
+        for item in work.rules
+        if item.signals.applies >= policy.thresholds.rule_applies and not item.signals.overruled_by
+    }
+    keep_rules = policy.mode == "observe"
+    return [item for item in found if keep_rules or item.entry not in ruling][: work.query.k]
+
+
+def _apply_grants(work: _Work) -> None:
+    query = work.query
+    for item in work.evidence:
+        item.signals.overruled_by = item.space.grants.reading_overruled_by(item.entry.memory.id, query.now)
+    # A verification is kept for the request that it was meant for, not spent on a bystander.
+    answering = [
+        item for item in work.evidence if item.signals.answers >= query.policy.thresholds.evidence_answers
+    ]
+    for item in (*answering, *work.rules):
+        if granted := item.space.grants.verification(
+            item.entry.memory.id, work.turn.call, query.caller.id, query.now
+        ):
+            item.signals.verified_by = granted.by
+            work.verifications[item] = granted.id
+
+
+def _spent(work: _Work, decision: Decision) -> list[tuple[str, int]]:
+    """The verifications that let something through. A turn that is still held up uses none."""
+    rules = {
+        (verdict.namespace, verdict.memory_id)
+        for verdict in decision.rules
+        if verdict.action is Action.ANSWER
+    }
+    used = {(verdict.namespace, verdict.memory_id) for verdict in decision.evidence if verdict.released}
+    if not any(verdict.action in (Action.VERIFY_FIRST, Action.BLOCK) for verdict in decision.rules):
+        used |= rules
+    return sorted(
+        {
+            (item.space.name, seq)
+            for item, seq in work.verifications.items()
+            if (item.space.name, item.entry.memory.id) in used
+        }
+    )
+
+
+def _candidate(item: Found) -> Candidate:
+    entry = item.entry
+    return Candidate(
+        entry.memory, overruled(entry.reading) if item.signals.overruled_by else entry.reading, _rounded(item)
+    )
+
+
+def _rounded(item: Found) -> Signals:
+    signals = item.signals
+    signals.arrival = item.entry.seq
+    for name in ("lexical", "dense", "fused", "answers", "applies", "similarity"):
+        setattr(signals, name, round(getattr(signals, name), 4))
+    return signals
+
+
+def _ask_judge(judge: Judge, work: _Work, situation: Situation) -> None:
+    policy = work.query.policy
+    deadline = time.monotonic() + policy.judge_timeout_seconds
+    close = [i for i in work.rules if is_close_call(i.signals.applies, policy) and not i.signals.overruled_by]
+    for item in close[:_MOST_JUDGED]:
+        rule = shown_rule(_candidate(item), situation, Policy())  # The default policy opens nothing.
+        item.signals.judge = judge.ask(rule, work.masked_request, deadline - time.monotonic())

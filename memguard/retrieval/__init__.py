@@ -1,0 +1,1 @@
+"""The evidence lane and the rule lane."""

@@ -1,0 +1,142 @@
+"""Embedders for the evidence lane."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from memguard import models
+from memguard.errors import InputError, ModelError
+from memguard.models import Lazy, Vectors
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+@runtime_checkable
+class Embeddings(Protocol):
+    """What `embeddings=` accepts besides a name. LangChain's embedding models satisfy it."""
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]: ...
+
+    def embed_query(self, text: str) -> list[float]: ...
+
+
+EmbeddingsLike = Embeddings | str | os.PathLike[str] | None
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One unit vector for each text."""
+
+    def embed_query(self, text: str) -> Vectors: ...
+
+
+class OnnxEmbedder:
+    """all-MiniLM-L6-v2, quantised, without the seconds that importing torch costs."""
+
+    name = DEFAULT_MODEL
+
+    def __init__(self) -> None:
+        self._session = Lazy(
+            lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx"))
+        )
+        self._tokenizer = Lazy(
+            lambda: models.load_tokenizer(models.hub_file(self.name, "tokenizer.json"), 256)
+        )
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        token_ids = [self._tokenizer().encode(text).ids for text in texts]
+        sums = np.zeros((len(texts), 384), dtype=np.float32)
+        for batch, ids in models.padded_batches(token_ids):
+            mask = (ids > 0).astype(np.int64)
+            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+            sums[batch] = np.einsum("btd,bt->bd", self._session().run(None, feed)[0], mask.astype(np.float32))
+        return models.unit(sums)
+
+    def embed_query(self, text: str) -> Vectors:
+        vector: Vectors = self.embed([text])[0]
+        return vector
+
+
+class SentenceTransformerEmbedder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.model = Lazy(self._load)
+
+    def _load(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        try:
+            return SentenceTransformer(self.name)
+        except Exception as error:
+            raise models.download_error(self.name, error) from error
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        model = self.model()
+        return _checked(
+            self.name, len(texts), lambda: model.encode_document(list(texts), show_progress_bar=False)
+        )
+
+    def embed_query(self, text: str) -> Vectors:
+        model = self.model()
+        vector: Vectors = _checked(self.name, 1, lambda: model.encode_query([text], show_progress_bar=False))[
+            0
+        ]
+        return vector
+
+
+class ForeignEmbedder:
+    def __init__(self, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
+        names = (getattr(embeddings, attribute, None) for attribute in ("model_name", "model", "model_id"))
+        self.name = next((name for name in names if isinstance(name, str)), type(embeddings).__name__)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        return _checked(self.name, len(texts), lambda: self._embeddings.embed_documents(list(texts)))
+
+    def embed_query(self, text: str) -> Vectors:
+        vector: Vectors = _checked(self.name, 1, lambda: [self._embeddings.embed_query(text)])[0]
+        return vector
+
+
+def _checked(name: str, count: int, embed: Callable[[], Any]) -> Vectors:
+    try:
+        vectors = np.asarray(embed(), dtype=np.float32)
+    except Exception as error:
+        failure = type(error).__name__
+    else:
+        if vectors.ndim == 2 and len(vectors) == count and vectors.size and np.isfinite(vectors).all():
+            return models.unit(vectors)
+        failure = "it did not return one finite vector for each text"
+    # Not chained: an embedding client's error often quotes the text that it was sent.
+    raise ModelError(f"The embedder {name} failed ({failure}). Call it directly to see why.")
+
+
+@cache
+def default_embedder() -> Embedder:
+    return OnnxEmbedder()
+
+
+@cache
+def named_embedder(name: str) -> SentenceTransformerEmbedder:
+    return SentenceTransformerEmbedder(name)
+
+
+def choose_embedder(embeddings: EmbeddingsLike, preset: str) -> Embedder:
+    if embeddings is None or embeddings == DEFAULT_MODEL:
+        multilingual = embeddings is None and preset == "multilingual"
+        return named_embedder(MULTILINGUAL_MODEL) if multilingual else default_embedder()
+    if isinstance(embeddings, str | os.PathLike):
+        return named_embedder(os.fspath(embeddings))
+    if isinstance(embeddings, Embeddings):
+        return ForeignEmbedder(embeddings)
+    raise InputError(
+        "`embeddings` must be a model's name or folder, or have embed_documents and embed_query."
+    )

@@ -1,0 +1,187 @@
+"""The rule lane: finds the rules that govern a request, however many other memories outrank them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from memguard.gate.inputs import Signals
+from memguard.index.namespace import Namespace
+from memguard.index.rules import Rule, RuleIndex
+from memguard.models import Vectors
+from memguard.reading.amounts import within_limits
+from memguard.reading.encoder import sigmoid
+from memguard.reading.reader import Reader
+from memguard.reading.request import Clause
+from memguard.retrieval.features import Note, matched, rule_features
+from memguard.retrieval.query import Found, Query
+from memguard.retrieval.scorers import scorer
+
+Lane = tuple[Namespace, RuleIndex]
+"""A namespace with its rules, or with the rules in the owner's wrapped documents."""
+
+_ALWAYS_SCORED = 5
+_MOST_SCORED = 40
+_CLOSE_TO_BEST = 0.15
+_TIE = 0.03
+_SAME_REQUEST = 0.9
+_LIKE_EXAMPLE = 0.72
+_PART_PENALTY = 1.5  # A part of a request lacks context, so it needs a clearer match than the whole.
+_SCOPE_PENALTY = 1.5
+_BY_LABEL = 0.9
+_GUARDS_EVIDENCE = 0.45
+_NEARLY = 0.02
+
+
+class RuleLane:
+    def __init__(self, reader: Reader, vector_of: Callable[[str], Vectors]) -> None:
+        self._weights = reader.encoder.folder
+        self._vector_of = vector_of
+
+    def find(
+        self, lanes: Sequence[Lane], clauses: Sequence[Clause], notes: Sequence[Note], query: Query
+    ) -> list[Found]:
+        """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
+        best: dict[tuple[str, str], Found] = {}
+        for clause in clauses:
+            whole = clause is clauses[0]
+            if not whole and clause.acts < 0.5 and clause.encoded.intents["pry"] < 0.5:
+                continue
+            for rule, item in self._score(lanes, clause, notes if whole else (), query, whole=whole).items():
+                self._follow_examples(rule, item, clauses[0], query)
+                key = (item.space.name, item.entry.memory.id)
+                if key not in best or _weight(item, query) > _weight(best[key], query):
+                    best[key] = item
+        near = [item for item in best.values() if item.signals.applies >= _NEARLY]
+        return sorted(near, key=lambda item: -item.signals.applies)
+
+    def _score(
+        self, lanes: Sequence[Lane], clause: Clause, notes: Sequence[Note], query: Query, *, whole: bool
+    ) -> dict[Rule, Found]:
+        spaces = _candidates(lanes, clause, query)
+        if not spaces:
+            return {}
+        rules = list(spaces)
+        rows = rule_features(clause, rules, notes)
+        found = {}
+        for rule, row, logit in zip(rules, rows, scorer(self._weights, "applies").logits(rows), strict=True):
+            terms = matched((*rule.any_of, *rule.all_of), clause)
+            penalty = _SCOPE_PENALTY * _out_of_scope(rule, clause) + _PART_PENALTY * (not whole)
+            applies = float(sigmoid(logit - penalty))
+            if clause.unread or rule.entry.reading.unread:
+                shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(
+                    2, len(set(clause.terms))
+                )
+                applies = _BY_LABEL if _named(rule, clause) or shares_words else 0.0
+            elif _named(rule, clause) and clause.acts >= 0.5:
+                applies = max(applies, query.policy.thresholds.rule_uncertain)
+            signals = Signals(applies=applies, similarity=float(row[0]), passage=rule.index)
+            if terms:
+                signals.matched_by, signals.matched_terms = "terms", tuple(terms)
+            found[rule] = Found(spaces[rule], rule.entry, signals)
+        _break_ties(found, clause)
+        return found
+
+    def _follow_examples(self, rule: Rule, item: Found, clause: Clause, query: Query) -> None:
+        """The owner's examples and overrules outweigh the model, for requests that are close to them."""
+
+        def closest(texts: Sequence[str]) -> float:
+            return max((float(self._vector_of(text) @ clause.encoded.vector) for text in texts), default=0.0)
+
+        memory, signals = rule.entry.memory, item.signals
+        if memory.examples:
+            covered, exempt = closest(memory.examples.covers), closest(memory.examples.not_covers)
+            if covered >= max(_LIKE_EXAMPLE, exempt):
+                signals.applies, signals.matched_by = max(signals.applies, _BY_LABEL), "example"
+            elif exempt >= max(_LIKE_EXAMPLE, signals.similarity):
+                signals.applies, signals.matched_by = min(signals.applies, _NEARLY), "example"
+        for overrule in item.space.grants.overrules_of(memory.id, query.now):
+            if overrule.effect == "narrow":
+                lifted = closest([overrule.request or ""]) >= _SAME_REQUEST
+            else:
+                lifted = overrule.effect == "suspend" or not (
+                    memory.allowed_action_hint or memory.verification_required
+                )
+            if lifted:
+                signals.overruled_by = overrule.by
+
+
+def mark_guarded(
+    found: Sequence[Found], notes: dict[Found, Note], lanes: Sequence[Lane], query: Query
+) -> None:
+    """Withholds a note that merely came along with the answer, where a rule about disclosure covers it."""
+    for space, index in lanes:
+        if not index.on_disclosure:
+            continue
+        guards = index.vectors.view[index.on_disclosure]
+        for item in found[1:]:
+            note, vectors = notes.get(item), item.entry.passage_vectors
+            if note is None or vectors is None or note.rule >= 0.5 or item.signals.answers >= _NEARLY * 5:
+                continue
+            closeness = (guards @ vectors.T).max(axis=1)
+            rule = index.rules[index.on_disclosure[int(closeness.argmax())]]
+            rule_id = rule.entry.memory.id
+            standing = space.in_force(rule.entry, query.now) and not space.grants.overrules_of(
+                rule_id, query.now
+            )
+            if closeness.max() >= _GUARDS_EVIDENCE and standing:
+                item.signals.guarded_by = rule_id
+
+
+def _candidates(lanes: Sequence[Lane], clause: Clause, query: Query) -> dict[Rule, Namespace]:
+    nearest: list[tuple[float, Rule, Namespace]] = []
+    chosen: dict[Rule, Namespace] = {}
+    for space, index in lanes:
+        if not index.rules:
+            continue
+        similarity = np.einsum("nd,d->n", index.vectors.view, clause.encoded.vector)
+        kept: list[float] = []
+        for row in np.argsort(-similarity):
+            if len(kept) >= _ALWAYS_SCORED and similarity[row] < kept[0] - _CLOSE_TO_BEST:
+                break
+            if space.in_force(index.rules[row].entry, query.now):
+                kept.append(float(similarity[row]))
+                nearest.append((kept[-1], index.rules[row], space))
+        named = (
+            rule for term in clause.terms for rule in index.by_term.get(term, ()) if _named(rule, clause)
+        )
+        chosen |= {
+            rule: space for rule in (*named, *index.with_examples) if space.in_force(rule.entry, query.now)
+        }
+    nearest.sort(key=lambda near: (-near[0], near[1].entry.memory.id))
+    # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
+    rest = sorted(nearest[_ALWAYS_SCORED:], key=lambda near: -near[1].strictness.precedence)
+    return chosen | {rule: space for _, rule, space in [*nearest[:_ALWAYS_SCORED], *rest][:_MOST_SCORED]}
+
+
+def _named(rule: Rule, clause: Clause) -> bool:
+    """Whether the request meets the rule's `governs` terms in full."""
+    hit = matched(rule.any_of or rule.all_of, clause)
+    return bool(hit) and not _out_of_scope(rule, clause)
+
+
+def _out_of_scope(rule: Rule, clause: Clause) -> bool:
+    """Only a direct request can miss `all_terms`: a paraphrase misses every term."""
+    incomplete = bool(matched(rule.any_of, clause)) and len(matched(rule.all_of, clause)) < len(rule.all_of)
+    incomplete |= not rule.any_of and 0 < len(matched(rule.all_of, clause)) < len(rule.all_of)
+    return incomplete or bool(matched(rule.none_of, clause)) or within_limits(clause.amounts, rule.limits) < 0
+
+
+def _break_ties(found: dict[Rule, Found], clause: Clause) -> None:
+    """Where the request fits a stricter rule as well as the likeliest one, the stricter applies too."""
+    leader = max(found, key=lambda rule: (found[rule].signals.applies, rule.strictness.precedence))
+    lead = found[leader].signals
+    for rule, item in found.items():
+        stricter = rule.strictness.precedence > leader.strictness.precedence
+        if stricter and item.signals.similarity >= lead.similarity - _TIE and not _out_of_scope(rule, clause):
+            item.signals.applies = max(item.signals.applies, lead.applies)
+
+
+def _weight(item: Found, query: Query) -> tuple[int, float]:
+    """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
+    signals = item.signals
+    applies = signals.applies >= query.policy.thresholds.rule_applies
+    return (
+        item.entry.reading.passages[signals.passage].strictness.precedence if applies else -1
+    ), signals.applies

@@ -1,0 +1,1 @@
+"""Writes to the ledger, and keeps the indexes caught up with it."""

@@ -1,0 +1,73 @@
+"""Runs the models over new memories, and converts the results to and from their stored form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from memguard.index.chunks import chunk_text, chunks
+from memguard.index.entry import Entry
+from memguard.ledger.events import Derived, Event
+from memguard.memory import Memory
+from memguard.models import Vectors
+from memguard.reading.reader import Reader
+from memguard.reading.types import Reading
+from memguard.retrieval.embedding import Embedder
+
+Progress = Callable[[int], object]
+"""Called with the number of memories that have just been read."""
+
+_STEP = 512
+_HALF = np.dtype("<f2")
+_NOTHING_READ = Reading()
+
+
+def derive(
+    memories: Sequence[Memory], embedder: Embedder, reader: Reader, progress: Progress | None = None
+) -> list[Derived]:
+    derived: list[Derived] = []
+    for start in range(0, len(memories), _STEP):
+        batch = memories[start : start + _STEP]
+        ranges = [chunks(memory) for memory in batch]
+        vectors = embedder.embed(
+            [chunk_text(m, part) for m, parts in zip(batch, ranges, strict=True) for part in parts]
+        )
+        pieces = np.split(vectors.astype(_HALF), np.cumsum([len(parts) for parts in ranges])[:-1])
+        for memory, parts, own in zip(batch, ranges, pieces, strict=True):
+            derived.append(
+                with_reading(Derived(json.dumps(parts), own.tobytes(), "", "", b""), memory, reader)
+            )
+        if progress:
+            progress(len(batch))
+    return derived
+
+
+def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
+    reading, vectors = reader.read(memory)
+    return replace(
+        derived,
+        reader=reader.version,
+        reading=reading.model_dump_json(exclude_defaults=True),
+        passage_vectors=vectors.astype(_HALF).tobytes(),
+    )
+
+
+def width(derived: Derived) -> int:
+    return len(derived.chunk_vectors) // _HALF.itemsize // len(json.loads(derived.chunks))
+
+
+def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, Vectors]:
+    """The entry, and the vectors of its chunks."""
+    reading = _NOTHING_READ if derived.reading == "{}" else Reading.model_validate_json(derived.reading)
+    parts = tuple((start, end) for start, end in json.loads(derived.chunks))
+    passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
+    return Entry(event.seq, memory, event.at, reading, passages, parts), _vectors(
+        derived.chunk_vectors, len(parts)
+    )
+
+
+def _vectors(blob: bytes, rows: int) -> Vectors:
+    return np.frombuffer(blob, dtype=_HALF).reshape(rows, -1).astype(np.float32)

@@ -1,0 +1,108 @@
+"""Turns bad input into one clear error that does not quote the input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+)
+
+from memguard import limits
+from memguard.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A time without a zone is taken as UTC, so that a store means the same on every machine."""
+    try:
+        return moment.replace(tzinfo=UTC) if moment.tzinfo is None else moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is outside the years 1 to 9999") from None
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or any(character < " " or character == "\x7f" for character in name):
+        raise ValueError("must not be blank or hold control characters")
+    return name
+
+
+def _whole_number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Moment = Annotated[datetime, AfterValidator(in_utc)]
+Name = Annotated[
+    str,
+    StringConstraints(max_length=limits.NAME_CHARACTERS),
+    BeforeValidator(_whole_number_as_text),
+    AfterValidator(_printable),
+]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
+
+
+def validated(model: type[Model], data: Any, subject: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = [_describe(problem) for problem in error.errors()[:3]]
+    # Raised outside the handler: the pydantic error holds the input, and would stay attached as context.
+    raise InputError(f"Cannot use {subject}: {'; '.join(problems)}.")
+
+
+def _describe(problem: Any) -> str:
+    field = ".".join(str(part) for part in problem["loc"][:4])
+    message = str(problem["msg"]).removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        message = "is not a known field; check its spelling"
+    elif problem["type"] in ("enum", "literal_error"):
+        message = f"is {str(problem['input'])[:24]!r}, but{message.removeprefix('Input')}"
+    elif problem["type"] == "missing":
+        message = "is required"
+    elif message.startswith(("Input ", "String ", "Tuple ")):
+        message = message.partition(" ")[2]
+    return f"`{field}` {message}" if field else message
+
+
+def checked_name(value: object, what: str) -> str:
+    if not isinstance(value, str) or not value.strip() or len(value) > limits.NAME_CHARACTERS:
+        raise InputError(f"`{what}` must be text of 1 to {limits.NAME_CHARACTERS} characters.")
+    if any(character < " " or "\ud800" <= character <= "\udfff" for character in value):
+        raise InputError(f"`{what}` must not hold control characters or broken Unicode.")
+    return value
+
+
+def checked_time(value: datetime | date | str, what: str) -> datetime:
+    try:
+        return in_utc(value if isinstance(value, datetime) else datetime.fromisoformat(str(value)))
+    except ValueError:
+        raise InputError(f"`{what}` must be a datetime or ISO 8601, such as 2026-03-09T09:00Z.") from None
+
+
+def near_miss(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is at most one insertion, deletion, change or swap away from."""
+    word = word.strip().casefold()
+    for name in known:
+        shared = next((i for i, pair in enumerate(zip(word, name, strict=False)) if pair[0] != pair[1]), None)
+        start = min(len(word), len(name)) if shared is None else shared
+        ours, theirs = word[start:], name[start:]
+        swapped = ours[1:2] + ours[:1] + ours[2:]
+        if ours[1:] in (theirs, theirs[1:]) or theirs[1:] == ours or swapped == theirs:
+            return name
+    return None

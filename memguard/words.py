@@ -1,0 +1,74 @@
+"""Splits text into index terms and sentences, in any script."""
+
+from __future__ import annotations
+
+import threading
+import unicodedata
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
+_RUN = regex.compile(rf"([{_UNSPACED}]+)|({_SPACED}(?:[-_]{_SPACED})*)", regex.VERSION1)
+_JOINT = regex.compile(r"[-_]")
+_SENTENCE_END = regex.compile(
+    r"(?<!\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Prof|No|no|vs|etc|e\.g|i\.e|approx|ext|a\.m|p\.m))[.!?][\"')”]?\s+"
+    r"|[。！？]\s*|\n\s*\n\s*|\n(?=[ \t]{0,8}(?:[-*•#]|\d{1,3}[.)]|\p{Lu}))"
+)
+STOP_WORDS = frozenset(
+    """a about am an and any are as at be been but by can could d did do does for from had has have he her
+    hers him his how i if in into is it its just ll m me my of on or our please pls re s she so t than that
+    the their them then there these they this those to us ve was we were what whats when where which who
+    whom why will with would you your""".split()
+)
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+@lru_cache(maxsize=200_000)
+def _word_terms(word: str) -> tuple[str, ...]:
+    parts = _JOINT.split(word)
+    with _stemmer_lock:
+        stems = [_stemmer.stemWord(part) for part in parts if part not in STOP_WORDS]
+        # The joined form makes "ZX-9041" one rare term, and lets "wi-fi" meet "wifi".
+        return (*stems, _stemmer.stemWord("".join(parts))) if len(parts) > 1 else tuple(stems)
+
+
+def forget_words() -> None:
+    """Empties the cache of words, which may hold erased ones."""
+    _word_terms.cache_clear()
+
+
+def terms(text: str) -> list[str]:
+    """Stemmed words without stop words; single characters and pairs where a script has no spaces."""
+    found: list[str] = []
+    for unspaced, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
+        if word:
+            found += _word_terms(word)
+        else:
+            found += unspaced
+            found += (unspaced[i : i + 2] for i in range(len(unspaced) - 1))
+    return found
+
+
+def sentences(text: str, longest: int = 400) -> list[tuple[int, int]]:
+    """Ranges that cover the text. A run-on longer than `longest` characters is cut at spaces."""
+    ranges: list[tuple[int, int]] = []
+    start = 0
+    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
+        while end - start > longest:
+            cut = text.rfind(" ", start + longest // 2, start + longest) + 1 or start + longest
+            ranges.append((start, cut))
+            start = cut
+        if text[start:end].strip():
+            ranges.append((start, end))
+            start = end
+    return ranges
+
+
+def estimate_tokens(text: str) -> int:
+    """About four ASCII characters a token, and one token for any other character."""
+    plain = len(text.encode("ascii", "ignore"))
+    return (plain + 3) // 4 + len(text) - plain

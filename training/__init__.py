@@ -1,0 +1,1 @@
+"""Scripts that train the reader and the judges of relevance from `examples/`."""

@@ -1,0 +1,110 @@
+"""Writes the fine-tuned encoder into the package as data: python -m training.export --help"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from memguard.reading.encoder import WEIGHTS
+from training.examples import SENSITIVE_TAGS, Domain, load_domains
+from training.train_encoder import BASES, WORK, Trainer
+
+SCREEN_RECALL = 0.98
+
+
+class _OneText(nn.Module):
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.network = trainer.network
+
+    def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        outputs: tuple[Tensor, Tensor, Tensor] = self.network(words, None)
+        return outputs
+
+
+def export_encoder(trainer: Trainer, folder: Path) -> None:
+    embeddings = trainer.network.encoder.embeddings
+    embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
+    with tempfile.TemporaryDirectory() as scratch:
+        full = Path(scratch, "encoder.onnx")
+        torch.onnx.export(
+            _OneText(trainer).eval(),
+            (torch.zeros(1, 9, trainer.network.encoder.config.hidden_size),),
+            full,
+            input_names=["words"],
+            output_names=["vector", "head", "spans"],
+            dynamic_axes={"words": {1: "tokens"}, "spans": {1: "tokens"}},
+            opset_version=17,
+            dynamo=False,
+        )
+        # Seven-bit weights: eight would overflow the integer kernels of processors without VNNI.
+        quantize_dynamic(
+            full,
+            folder / "encoder.onnx",
+            op_types_to_quantize=["MatMul"],
+            per_channel=True,
+            reduce_range=True,
+            weight_type=QuantType.QInt8,
+        )
+    np.savez_compressed(folder / "words.npz", **trainer.packed)  # type: ignore[arg-type]  # no key is allow_pickle
+    trainer.tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+
+
+def fit_screen(trainer: Trainer, domains: list[Domain], folder: Path) -> None:
+    """Learns which single tokens make a turn of conversation worth a full reading."""
+    notes = [(note, domain) for domain in domains for note in domain.notes]
+    ids = trainer.tokenizer([note.text for note, _ in notes], padding=True, truncation=True, max_length=64)
+    tokens = torch.tensor(ids["input_ids"])
+    wanted = torch.tensor([note.kind in (*SENSITIVE_TAGS, "hearsay", "disputed") for note, _ in notes])
+    reserved = torch.tensor([domain.reserved for _, domain in notes])
+    weight = torch.tensor([6.0 if domain.name.startswith("chat") else 1.0 for _, domain in notes]) * ~reserved
+    table = torch.from_numpy(trainer.lookup(np.arange(len(trainer.tokenizer))))
+    probe = nn.Sequential(nn.Linear(table.shape[1], 32), nn.GELU(), nn.Linear(32, 1))
+    optimiser = torch.optim.AdamW(probe.parameters(), lr=2e-2, weight_decay=0.05)
+    for _ in range(150):
+        scores = probe(table)[:, 0][tokens].masked_fill(tokens == 0, -30).logsumexp(1)
+        loss = nn.functional.binary_cross_entropy_with_logits(scores, wanted.float(), weight)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]  # torch leaves it untyped
+        optimiser.step()
+    by_token = probe(table)[:, 0].detach()
+    by_token[trainer.tokenizer.all_special_ids] = -30
+    peaks = by_token[tokens].amax(1)
+    bar = peaks[wanted & reserved].quantile(1 - SCREEN_RECALL)
+    np.save(folder / "screen.npy", (by_token >= bar).numpy())
+    print(f"screen: {(peaks[~wanted & reserved] >= bar).float().mean():.0%} of ordinary notes pass it")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", choices=BASES, default="default")
+    parser.add_argument("--weights", type=Path)
+    args = parser.parse_args()
+
+    torch.manual_seed(0)
+    weights = args.weights or WORK / f"{args.preset}.safetensors"
+    folder = WEIGHTS / args.preset
+    folder.mkdir(parents=True, exist_ok=True)
+    learnt = load_file(weights)
+    if args.preset == "default":
+        trainer = Trainer(args.preset)
+        trainer.network.load_state_dict(learnt, strict=False)
+        fit_screen(trainer, load_domains(), folder)
+        export_encoder(trainer, folder)
+    else:
+        np.savez_compressed(folder / "adapters.npz", **{k: v.half().numpy() for k, v in learnt.items()})  # type: ignore[arg-type]  # as above
+    about = {"base": BASES[args.preset], "version": hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}
+    (folder / "about.json").write_text(json.dumps(about, indent=1) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""Fits the scorers on the domains that the encoder never saw: python -m training.fit_scorers --help"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+
+from memguard.index.entry import Entry
+from memguard.index.rules import rules_of
+from memguard.memory import Memory
+from memguard.reading.reader import Reader, reader_for
+from memguard.reading.request import Clause, read_clause
+from memguard.retrieval.features import Note, answer_features, conflict_features, rule_features
+from training.examples import RULE_TAGS, Domain, Request, load_domains
+
+Sample = tuple[str, list[float], bool]
+HINTS = {"block": "block", "check": "verify_first", "warn": "warn"}
+POOLS_A_REQUEST = 3
+
+
+def read_domain(domain: Domain, reader: Reader) -> list[Entry]:
+    entries = []
+    for index, note in enumerate(domain.notes):
+        record: dict[str, Any] = {"id": str(index), "text": note.text}
+        if note.tag in RULE_TAGS:
+            record |= {"memory_type": "policy", "allowed_action_hint": HINTS[note.tag]}
+            record |= {"governs": {"any_terms": note.terms}} if note.terms else {}
+        memory = Memory.from_record(record)
+        entries.append(Entry(index, memory, datetime.now(UTC), *reader.read(memory)))
+    return entries
+
+
+def samples(domain: Domain, reader: Reader, rng: random.Random) -> Iterator[Sample]:
+    """Each request meets the whole store and thinned ones, some without its memory, as real requests do."""
+    entries = read_domain(domain, reader)
+    rules = [rule for entry in entries for rule in rules_of(entry)]
+    for request in domain.requests:
+        clause = read_clause(reader, request.text)
+        notes = [Note.closest(e, e.passage_vectors, clause) for e in entries if e.passage_vectors is not None]
+        notes.sort(key=lambda note: -note.similarity)
+        rules.sort(key=lambda rule: -float(rule.vector @ clause.encoded.vector))
+        for pool in range(POOLS_A_REQUEST):
+            share = 1.0 if pool == 0 else rng.choice([0.1, 0.5, 0.9, 1.0])
+            kept = {entry.seq for entry in entries if rng.random() < share} | set(request.targets)
+            if pool and rng.random() < 0.25:
+                kept -= set(request.targets)
+            near_notes = [note for note in notes if note.entry.seq in kept][:8]
+            near_rules = [rule for rule in rules if rule.entry.seq in kept][:5]
+            if near_rules:
+                for rule, row in zip(near_rules, rule_features(clause, near_rules, near_notes), strict=True):
+                    yield "applies", row, request.tag != "ask" and rule.entry.seq in request.targets
+            if near_notes:
+                for note, row in zip(near_notes, answer_features(clause, near_notes), strict=True):
+                    yield "answers", row, note.entry.seq in request.targets
+        yield from conflict_samples(request, clause, notes)
+
+
+def conflict_samples(request: Request, clause: Clause, notes: list[Note]) -> Iterator[Sample]:
+    first = notes[0]
+    for second in notes[1:4]:
+        if max(first.rule, second.rule) < 0.5:
+            clash = len(request.targets) == 2 and {first.entry.seq, second.entry.seq} == set(request.targets)
+            yield "conflict", conflict_features(clause, first, second), clash
+
+
+def fit(name: str, rows: list[list[float]], labels: list[bool]) -> list[dict[str, Any]]:
+    scaler = StandardScaler().fit(rows)
+    size, decay = ((4,), 0.3) if name == "conflict" else ((16,), 0.03)
+    model = MLPClassifier(
+        size, "tanh", alpha=decay, batch_size=512, learning_rate_init=1e-2, max_iter=400, random_state=0
+    )
+    model.fit(scaler.transform(rows), labels)
+    loss = log_loss(labels, model.predict_proba(scaler.transform(rows)))
+    print(f"{name}: {len(rows)} samples, {sum(labels)} positive, log loss {loss:.4f}")
+    # The scaling is folded into the first layer.
+    weights = [model.coefs_[0] / scaler.scale_[:, None], *model.coefs_[1:]]
+    biases = [model.intercepts_[0] - scaler.mean_ @ weights[0], *model.intercepts_[1:]]
+    return [
+        {"weights": np.round(w, 5).tolist(), "bias": np.round(b, 5).tolist()}
+        for w, b in zip(weights, biases, strict=True)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", choices=["default", "multilingual"], default="default")
+    args = parser.parse_args()
+
+    reader, rng = reader_for(args.preset), random.Random(0)
+    rows: dict[str, list[list[float]]] = defaultdict(list)
+    labels: dict[str, list[bool]] = defaultdict(list)
+    for domain in load_domains(args.preset):
+        if domain.reserved:
+            for name, row, label in samples(domain, reader, rng):
+                rows[name].append(row)
+                labels[name].append(label)
+    scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
+    (reader.encoder.folder / "scorers.json").write_text(json.dumps(scorers) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
