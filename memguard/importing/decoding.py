@@ -47,7 +47,7 @@ def read_text(path: Path, *, encoding: str | None = None, max_mb: int = MAX_FILE
             raise FileError(place, f"is {kind}")
     text = _decode(data, encoding or _encoding_of(data, place), place)
     # Files joined with `cat` carry a byte-order mark in the middle, and DOS tools end one with Ctrl-Z.
-    text = re.sub(r"\r*\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+    text = re.sub(r"\r{0,2}\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise FileError(place.at(line), f"has a NUL byte, so it is not text; {_NAME_IT}")

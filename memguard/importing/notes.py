@@ -18,9 +18,10 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'][\w \"'-]*:\s)(.*?\n)---[ \
 _TEXT_KEY = re.compile(rf'"({"|".join(names.TEXT_NAMES)})"\s*:', re.IGNORECASE)
 _DIRECTIVE = re.compile(r"(never|always|do not|don['’]?t|avoid|forbidden|prohibited|ask)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?。！？][\"'”’)*_`]*$")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _LISTS = ("bullet_list", "ordered_list")
 _CODE = ("fence", "code_block")
+_DEEPEST = 100
 _WRAPPED_FROM = 50  # a shorter line was ended by its writer, not by the margin
 
 
@@ -33,10 +34,16 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
     text = re.sub(r"(?m)^([ \t]*)[•◦▪‣·–][ \t]+", r"\1- ", text)
     # The source of each block is kept as typed, since `*` and `_` may belong to a password. A link
     # reference would swallow a line such as "[wifi]: guest".
-    markdown = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["reference", "inline"])
+    markdown = (
+        MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table").disable(["reference", "inline"])
+    )
     if plain:
         markdown.disable(["code", "html_block"])
-    blocks = SyntaxTreeNode(markdown.parse(text)).children
+    tokens = markdown.parse(text)
+    # The parser drops what lies deeper, without a word.
+    if deep := next((token.map for token in tokens if token.level >= _DEEPEST - 2 and token.map), None):
+        raise FileError(place.at(deep[0] + 1), "is nested too deeply; flatten it")
+    blocks = SyntaxTreeNode(tokens).children
     reader = _NoteReader(place, rename, plain=plain)
     found = reader.read(blocks)
     found.rows = [replace(row, fields=_with_defaults(row.fields, shared, rename)) for row in found.rows]
@@ -61,7 +68,7 @@ def _source(node: SyntaxTreeNode) -> str:
     if node.type in _CODE:
         return node.content.rstrip()
     if node.type in ("inline", "html_block"):
-        return re.sub(r"\s*\n\s*", " ", _COMMENT.sub("", node.content)).strip()
+        return " ".join(filter(None, map(str.strip, _COMMENT.sub("", node.content).split("\n"))))
     marker = "- " if node.type in _LISTS else ""
     return "\n".join(marker + part for child in node.children if (part := _source(child)))
 
@@ -73,12 +80,22 @@ def _is_title(node: SyntaxTreeNode) -> bool:
     return "\n" not in node.children[0].content and not _source(node).endswith((".", "!"))
 
 
+def _under(headings: list[str], text: str) -> str:
+    """A note with its headings: "Vegan" means nothing without "Ana", nor "deploy" without "Never"."""
+    orders = "".join(f"{title}: " for title in headings if _DIRECTIVE.match(title))
+    # A topic goes last: in front, it makes the reader take an order such as "Never push" for a plain fact.
+    topics = ", ".join(title for title in headings if not _DIRECTIVE.match(title))
+    gap = "\n" if "\n" in text else " "
+    return orders + text + (f"{gap}({topics})" if topics else "")
+
+
 class _NoteReader:
     def __init__(self, place: Place, rename: Mapping[str, str], *, plain: bool) -> None:
         self._place, self._rename, self._plain = place, rename, plain
         self._found = Rows()
         self._headings: dict[int, str] = {}
         self._last_note: Row | None = None
+        self._sections: list[tuple[Row, list[str]]] = []
 
     def read(self, blocks: list[SyntaxTreeNode]) -> Rows:
         tops = [block for block in blocks if block.type == "heading" and block.tag == "h1"]
@@ -87,6 +104,8 @@ class _NoteReader:
                 self._heading(block, following, document=tops == [block] and block is blocks[0])
             else:
                 self._block(block)
+        for note, headings in self._sections:
+            note.fields["text"] = _under(headings, note.fields["text"])
         return self._found
 
     def _at(self, node: SyntaxTreeNode, offset: int = 0) -> Place:
@@ -123,7 +142,7 @@ class _NoteReader:
             return ""
         self._found.rows.pop()
         self._last_note = None
-        return f"{last.fields['text'].removeprefix(self._prefix())} "
+        return f"{last.fields['text']} "
 
     def _item(self, item: SyntaxTreeNode, lead: str) -> None:
         for child in item.children:
@@ -134,14 +153,11 @@ class _NoteReader:
             self._note(lead + text, self._at(item))
         self._last_note = None if lead else self._last_note
 
-    def _prefix(self) -> str:
-        # "Allergic to peanuts" means nothing, or the wrong thing, away from the heading "Alice".
-        return "".join(f"{title}: " for title in self._headings.values())
-
     def _note(self, text: str, place: Place) -> None:
         if re.search(r"\w", text):
-            self._last_note = Row({"text": self._prefix() + text}, place)
+            self._last_note = Row({"text": text}, place)
             self._found.rows.append(self._last_note)
+            self._sections.append((self._last_note, list(self._headings.values())))
 
     def _lines_of(self, node: SyntaxTreeNode) -> None:
         lines = node.children[0].content.split("\n")

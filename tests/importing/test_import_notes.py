@@ -34,17 +34,17 @@ def test_markdown(texts):
     """Each note keeps the heading and the lead-in that give it its meaning."""
     assert texts("AGENTS.md", AGENTS) == [
         "The build takes ten minutes.",
-        "Deploying: **Never:** push to `main`",
-        "Deploying: **Never:** skip the tests\n- even for docs",
-        "Deploying: Release with:\nmake release",
-        "People: Name: Ana; Desk: 4",
+        "**Never:** push to `main` (Deploying)",
+        "**Never:** skip the tests\n- even for docs\n(Deploying)",
+        "Release with:\nmake release\n(Deploying)",
+        "Name: Ana; Desk: 4 (People)",
     ]
 
 
 @pytest.mark.parametrize(
     ("note", "expected"),
     [
-        ("## Ana\n- Vegan\n## Raj\n- Vegan\n", ["Ana: Vegan", "Raj: Vegan"]),
+        ("## Ana\n- Vegan\n## Raj\n- Vegan\n", ["Vegan (Ana)", "Vegan (Raj)"]),
         ("# Do not\n• deploy on Fridays\n", ["Do not: deploy on Fridays"]),
         (
             "The key is a*b*c_1 &amp; more.\n\n[wifi]: guest\n",
@@ -75,6 +75,11 @@ def test_a_broken_fence_names_its_line(refusal):
     """Broken records are refused, not stored as a lump of code."""
     note = '---\npriority: high\n---\n\n```json\n[\n{"text": "One."},\n]\n```\n'
     assert refusal("m.md", note) == (8, "is not valid JSON: remove the comma before ']'")
+
+
+def test_deep_nesting_is_refused(refusal):
+    """Text that the parser would drop is an error."""
+    assert refusal("m.md", "Fine.\n\n" + ">" * 500 + " Lost.") == (3, "is nested too deeply; flatten it")
 
 
 def test_plain_text(texts):
