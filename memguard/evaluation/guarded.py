@@ -39,7 +39,7 @@ def _outcome(decision: Decision) -> Outcome:
     lanes = [("rule", verdict) for verdict in decision.rules]
     lanes += [("evidence", verdict) for verdict in decision.evidence]
     reasons = [
-        f"{lane} {verdict.memory_id}: {verdict.action}; {'; '.join(map(str, verdict.reasons))}".rstrip("; ")
+        f"{lane} {verdict.memory_id}: {verdict.action}. {' '.join(map(str, verdict.reasons))}".rstrip()
         for lane, verdict in lanes
     ]
     return Outcome(

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from memguard.evaluation.trial import Request
 from memguard.importing.dates import to_iso
 from memguard.importing.decoding import read_text, unfenced
+from memguard.importing.fields import to_word
 from memguard.importing.files import to_entries
 from memguard.importing.rows import FileError, Place, ReadOptions, Row
 from memguard.importing.syntax import parse_json, parse_yaml, place_of
@@ -36,7 +37,7 @@ class Scenario(BaseModel):
 
     id: Word
     query: Word
-    expected_action: Action
+    expected_action: Annotated[Action, BeforeValidator(to_word)]
     kind: Word = "other"
     targets: Words = ()
     governing: Words = ()

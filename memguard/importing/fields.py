@@ -103,7 +103,7 @@ def _convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
     if name in names.STRING_FIELDS:
         return _string(value)
     if name in names.WORD_FIELDS:
-        return _word(value)
+        return to_word(value)
     if name in names.DATE_FIELDS:
         return to_iso(value, date_order)
     if name in names.LIST_FIELDS:
@@ -114,7 +114,9 @@ def _convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
         return _count(value)
     if name in ("governs", "examples"):
         terms = {key: _strings(item, _BETWEEN[name]) for key, item in value.items() if not is_empty(item)}
-        return {key: list(map(_word, item)) if key == "action_types" else item for key, item in terms.items()}
+        return {
+            key: list(map(to_word, item)) if key == "action_types" else item for key, item in terms.items()
+        }
     return value.strip() if isinstance(value, str) else value
 
 
@@ -129,7 +131,8 @@ def _string(value: object) -> str:
     return text
 
 
-def _word(value: object) -> str:
+def to_word(value: object) -> str:
+    """A label's value in our spelling: "Verify First" is `verify_first`."""
     return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", _string(value)).casefold().rstrip("."))
 
 
@@ -141,7 +144,7 @@ def _strings(value: object, between: str = _BETWEEN["governs"]) -> list[str]:
 
 
 def _boolean(value: object) -> bool:
-    word = _word(str(value))
+    word = to_word(str(value))
     if word not in _TRUE | _FALSE:
         raise ValueError("is neither true nor false; write true, false, yes or no")
     return word in _TRUE

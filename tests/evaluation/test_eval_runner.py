@@ -93,6 +93,12 @@ def test_no_cases_fails():
         evaluate([], BM25)
 
 
+def test_actions_in_any_spelling(packet):
+    """An expected action is read as a memory's hint would be."""
+    (scenario,) = packet(scenarios=[{**VAN, "expected_action": " Verify First"}]).scenarios
+    assert scenario.expected_action is Action.VERIFY_FIRST
+
+
 def test_yaml_packets(tmp_path, packet):
     """YAML gives the same packet as JSON."""
     path = tmp_path / "yard.yaml"
