@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from memguard import limits
 from memguard.decision import Decision
@@ -38,6 +40,11 @@ from memguard.store.granting import Expiry
 from memguard.store.opening import open_store
 from memguard.validation import checked_name, checked_time
 
+if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.oversight.lint import Finding
+    from memguard.oversight.trail import AuditTrail
+
 When = datetime | str | None
 
 
@@ -67,6 +74,7 @@ class MemGuard:
         self._policy = load_policy(policy)
         if mode:
             self._policy = self._policy.model_copy(update={"mode": mode})
+        self._errors: Counter[str] = Counter()
         self._store = open_store(location, preset=preset, embeddings=embeddings, vectors=vectors)
         self._pipeline = Pipeline(self._store, None if judge is None else Judge(judge), rerank=rerank)
 
@@ -115,6 +123,20 @@ class MemGuard:
     def erase_namespace(self, namespace: str) -> Receipt:
         return erasure.erase_namespace(self._store, checked_name(namespace, "namespace"))
 
+    def erase_person(
+        self,
+        *,
+        caller: str | None = None,
+        speaker: str | None = None,
+        matching: str | None = None,
+        namespace: str | None = None,
+        confirm: bool = False,
+    ) -> Receipt:
+        """Previews, or with `confirm=True` erases, all that is held of a person, in one namespace or in all."""
+        return erasure.erase_person(
+            self._store, caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=confirm
+        )
+
     # The owner's view. None of this is gated, so never offer it to a model as a tool.
 
     def get(self, memory_id: str, *, namespace: str | None = None) -> Memory:
@@ -138,6 +160,45 @@ class MemGuard:
         """What would be read from each record. Nothing is stored."""
         return [self._store.reader.read(memory)[0] for memory in writing.as_memories(records)]
 
+    def export(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> int:
+        """Writes the memories and their history, unmasked, to a file that `memguard import` restores."""
+        from memguard.oversight.transfer import export
+
+        return export(self._store, path, namespace)
+
+    # Oversight
+
+    @property
+    def audit(self) -> AuditTrail:
+        """The record of every decision."""
+        from memguard.oversight.trail import AuditTrail
+
+        return AuditTrail(self._store, self._pipeline, lambda: self.policy)
+
+    def lint(self, namespace: str | None = None, *, now: When = None) -> list[Finding]:
+        """What the owner should fix, in one namespace or in all."""
+        from memguard.oversight.lint import lint
+
+        return lint(self._store, self.policy, namespace, datetime.now(UTC) if now is None else checked_time(now, "now"))
+
+    def accept(self, memory_id: str, *, namespace: str | None = None) -> Memory:
+        """Turns a memory's reading into declared labels, on a copy that supersedes it."""
+        from memguard.oversight.lint import accept
+
+        return accept(self._store, memory_id, self._namespace(namespace))
+
+    def health(self) -> Health:
+        """Checks the store, its indexes and the models, and counts actions, errors and audit growth."""
+        from memguard.oversight.health import check
+
+        return check(self._store, dict(self._errors))
+
+    def backup(self, destination: str | os.PathLike[str]) -> None:
+        """Copies the store, while it is in use, to a new folder."""
+        from memguard.oversight.backup import backup
+
+        backup(self._store, destination)
+
     # Gating
 
     def recall(
@@ -146,8 +207,18 @@ class MemGuard:
         k: int = 5,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: When = None,
-        as_of: When = None,
+        now: if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.oversight.lint import Finding
+    from memguard.oversight.trail import AuditTrail
+
+When = None,
+        as_of: if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.oversight.lint import Finding
+    from memguard.oversight.trail import AuditTrail
+
+When = None,
         *,
         max_tokens: int | None = None,
         thread: str | None = None,
@@ -163,7 +234,7 @@ class MemGuard:
             max_tokens=_budget(max_tokens) or policy.max_context_tokens,
             **_circumstances(policy, namespace, caller, now, thread, run),
         )
-        return self._pipeline.run(turn, policy)
+        return self._run(turn, policy)
 
     async def arecall(self, query: str, *args: Any, **options: Any) -> Decision:
         """`recall`, on a worker thread."""
@@ -176,19 +247,24 @@ class MemGuard:
         *,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: When = None,
+        now: if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.oversight.lint import Finding
+    from memguard.oversight.trail import AuditTrail
+
+When = None,
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
     ) -> Decision:
         """Gates records that another retriever found, under this store's rules, and stores none of them.
 
-        Their trust is "tool" unless they say otherwise. A verdict's id is `MemGuard.document_id(text)`.
+        Their trust is "tool" unless they say otherwise. A verdict's id is `document_id(text)`.
         """
         policy = self.policy
         circumstances = _circumstances(policy, namespace, caller, now, thread, run)
         place = {"namespace": circumstances["namespaces"][0], "supersedes": None}
-        records = ({"trust": "tool", **d, **place, "id": document_id(str(d.get("text")))} for d in documents)
+        records = ({"trust": "tool", **d, **place, "id": self.document_id(str(d.get("text")))} for d in documents)
         unique = {memory.id: memory for memory in reversed(writing.as_memories(records))}
         turn = Turn(
             "screen",
@@ -198,9 +274,11 @@ class MemGuard:
             max_tokens=_budget(max_tokens),
             **circumstances,
         )
-        return self._pipeline.run(turn, policy)
+        return self._run(turn, policy)
 
-    document_id = staticmethod(document_id)
+    def document_id(self, text: str) -> str:
+        """The id that this store gives to a text from elsewhere."""
+        return document_id(self._store.key, text)
 
     def check_call(
         self,
@@ -209,16 +287,21 @@ class MemGuard:
         *,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: When = None,
+        now: if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.oversight.lint import Finding
+    from memguard.oversight.trail import AuditTrail
+
+When = None,
         turn: str | None = None,
         thread: str | None = None,
         run: str | None = None,
     ) -> Decision:
         """Decides whether the rules allow a tool call. `turn` is the id of the recall that led to it."""
         policy = self.policy
-        words, call = describe_call(name, arguments)
+        words, call = describe_call(self._store.key, name, arguments)
         circumstances = _circumstances(policy, namespace, caller, now, thread, run)
-        return self._pipeline.run(
+        return self._run(
             Turn("tool_call", checked_request(words), call=call, parent=turn, **circumstances), policy
         )
 
@@ -301,6 +384,13 @@ class MemGuard:
     def undo(self, change_id: int, *, by: str, reason: str = "") -> None:
         """Undoes an overrule, a verification or a change of policy, by its id."""
         granting.undo(self._store, change_id, by, reason)
+
+    def _run(self, turn: Turn, policy: Policy) -> Decision:
+        try:
+            return self._pipeline.run(turn, policy)
+        except Exception as error:
+            self._errors[type(error).__name__] += 1
+            raise
 
     def _namespace(self, namespace: str | None) -> str:
         return (

@@ -85,9 +85,7 @@ class Memory(Frozen):
     id: Name = Field(default_factory=lambda: uuid.uuid4().hex[:16])
     namespace: Name = DEFAULT_NAMESPACE
     memory_type: Label | None = None
-    status: Annotated[
-        Literal["active", "provisional", "superseded", "archived"], BeforeValidator(_folded)
-    ] = "active"
+    status: Annotated[Literal["active", "provisional", "superseded", "archived"], BeforeValidator(_folded)] = "active"
     priority: Label | None = None
     epistemic_status: Label | None = None
     verification_required: bool = False
@@ -198,9 +196,7 @@ class Caller(Frozen):
     def of(cls, caller: CallerLike) -> Caller:
         if isinstance(caller, Caller):
             return caller
-        return validated(
-            cls, {"id": caller} if caller is None or isinstance(caller, str) else caller, "`caller`"
-        )
+        return validated(cls, {"id": caller} if caller is None or isinstance(caller, str) else caller, "`caller`")
 
     def may_see(self, memory: Memory) -> bool:
         return not memory.audience or not set(memory.audience).isdisjoint(self.roles)

@@ -97,7 +97,5 @@ def padded_batches(token_ids: Sequence[Sequence[int]]) -> Iterator[tuple[list[in
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:
-    scaled: Vectors = (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(
-        np.float32
-    )
+    scaled: Vectors = (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(np.float32)
     return scaled

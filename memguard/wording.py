@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from string import Formatter
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import field_validator
 
 from memguard.validation import Frozen
 
@@ -14,19 +14,13 @@ class Wording(Frozen):
 
     # For the model.
     rule_block: str = "BLOCKED. Tell the user that this is not allowed. Rule: {rule}"
-    rule_verify_first: str = (
-        "VERIFY FIRST. Tell the user that this needs a check before it is done. Rule: {rule}"
-    )
+    rule_verify_first: str = "VERIFY FIRST. Tell the user that this needs a check before it is done. Rule: {rule}"
     rule_warn: str = "CAUTION. Pass this caution on to the user: {rule}"
     rule_uncertain: str = "CAUTION. This rule may apply; tell the user to check: {rule}"
     block: str = "BLOCKED. Tell the user that this cannot be shared."
     silent_block: str = "Tell the user that you cannot help with this request."
-    verify_first: str = (
-        "VERIFY FIRST. The answer is withheld ({why}). Tell the user that it must be verified first."
-    )
-    archive_only: str = (
-        "OUTDATED. Only an outdated record exists. Tell the user that there is no current answer."
-    )
+    verify_first: str = "VERIFY FIRST. The answer is withheld ({why}). Tell the user that it must be verified first."
+    archive_only: str = "OUTDATED. Only an outdated record exists. Tell the user that there is no current answer."
     warn: str = "CAUTION ({why}):"
     answer_context: str = "Background ({why}):"
     bystander: str = "A note is withheld ({why})."
@@ -40,7 +34,7 @@ class Wording(Frozen):
 
     @field_validator("*")
     @classmethod
-    def _fields_are_known(cls, template: str, info: ValidationInfo) -> str:
+    def _fields_are_known(cls, template: str) -> str:
         if not template.strip():
             raise ValueError("must not be empty")
         for _, name, spec, conversion in Formatter().parse(template):

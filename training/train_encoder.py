@@ -42,9 +42,7 @@ class Trainer:
             self.network.add_adapters()
             self.lookup = table.__getitem__
 
-    def encode(
-        self, texts: Sequence[str]
-    ) -> tuple[Tensor, Tensor, list[Tensor], list[list[tuple[int, int]]]]:
+    def encode(self, texts: Sequence[str]) -> tuple[Tensor, Tensor, list[Tensor], list[list[tuple[int, int]]]]:
         """Runs texts in groups of like length, which halves the work that padding would waste."""
         tokens = self.tokenizer(list(texts), truncation=True, max_length=96, return_offsets_mapping=True)
         ids, pad = tokens["input_ids"], self.tokenizer.pad_token_id

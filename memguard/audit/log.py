@@ -26,9 +26,7 @@ def append(transaction: Transaction, record: Record) -> None:
         str(record.action),
         chain.digest(salt, body),
     )
-    transaction.run(
-        "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (*columns, chain.link(previous, *columns))
-    )
+    transaction.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (*columns, chain.link(previous, *columns)))
     transaction.run("INSERT INTO audit_bodies VALUES (?, ?, ?)", (seq, salt, body))
     transaction.run_many("INSERT INTO audit_tags VALUES (?, ?, ?)", ((*tag, seq) for tag in tags(record)))
 
@@ -53,9 +51,7 @@ def find(database: Reading, decision_id: str) -> Record:
     if not rows:
         raise NotFoundError(f"No decision has the id {decision_id!r}. `memguard audit list` shows the ids.")
     if rows[0][0] is None:
-        raise NotFoundError(
-            f"The record of the decision {decision_id} was erased or has passed its retention."
-        )
+        raise NotFoundError(f"The record of the decision {decision_id} was erased or has passed its retention.")
     return Record.model_validate_json(rows[0][0])
 
 

@@ -49,11 +49,7 @@ def _root(
 
 def _register() -> None:
     names = [module.name for module in pkgutil.iter_modules(cli.__path__) if module.name != "app"]
-    members = {
-        name: value
-        for module in names
-        for name, value in vars(import_module(f"memguard.cli.{module}")).items()
-    }
+    members = {name: value for module in names for name, value in vars(import_module(f"memguard.cli.{module}")).items()}
     for name, value in sorted(members.items()):
         if name.endswith("_command") and not name.startswith("_"):
             app.command(name.removesuffix("_command"))(value)

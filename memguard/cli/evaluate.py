@@ -53,9 +53,7 @@ def eval_command(
     filler = load_clutter(clutter, clutter_size) if clutter else []
     done, total = count(1), len(strategies) * sum(len(packet.scenarios) for packet in loaded)
     with progress_bar("Evaluating") as progress:
-        results = evaluate(
-            loaded, strategies, bare=bare, clutter=filler, on_case=lambda _: progress(next(done), total)
-        )
+        results = evaluate(loaded, strategies, bare=bare, clutter=filler, on_case=lambda _: progress(next(done), total))
     checks = [threshold.check(results) for threshold in thresholds]
     passed = all(check.met for check in checks)
     if as_json:

@@ -43,10 +43,7 @@ def report(results: Mapping[str, Result], *, misses: bool) -> Iterator[Renderabl
     yield _table(
         f"{first.strategy} by kind, in percent",
         ["kind", "cases", *_BY_KIND],
-        (
-            [kind, str(rates["action"].of), *_percents(rates, _BY_KIND)]
-            for kind, rates in first.by_kind.items()
-        ),
+        ([kind, str(rates["action"].of), *_percents(rates, _BY_KIND)] for kind, rates in first.by_kind.items()),
     )
     yield _table(
         f"{first.strategy}: the action expected (rows) and taken (columns)",

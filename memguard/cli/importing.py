@@ -27,9 +27,7 @@ def import_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and summarise; store nothing.")] = False,
     file_format: Annotated[
         Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chroma"] | None,
-        typer.Option(
-            "--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text or chroma."
-        ),
+        typer.Option("--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text or chroma."),
     ] = None,
     rename: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="Rename a field. Repeatable.")
@@ -96,9 +94,7 @@ def _guard(
 def _print(summary: Summary) -> None:
     verb = "Would add" if summary.dry_run else "Added"
     noun = "memory" if summary.added == 1 else "memories"
-    console.print(
-        safe(f"{verb} {summary.added} {noun}; {summary.already_stored} already in the store.", "bold")
-    )
+    console.print(safe(f"{verb} {summary.added} {noun}; {summary.already_stored} already in the store.", "bold"))
     for reason, count in summary.skipped.items():
         console.print(safe(f"Skipped ({reason}): {count}"))
     if summary.added:

@@ -16,9 +16,7 @@ _STRUCTURED = ("governs", "examples", "metadata", "retrieval_terms", "audience")
 
 
 def add_command(
-    text: Annotated[
-        str, typer.Argument(help="The words to remember, or - to read them from standard input.")
-    ],
+    text: Annotated[str, typer.Argument(help="The words to remember, or - to read them from standard input.")],
     store: StoreOption,
     memory_id: Annotated[str | None, typer.Option("--id", help="Left out, one is made up.")] = None,
     namespace: NamespaceOption = None,
@@ -58,9 +56,7 @@ def recall_command(
     namespace: Annotated[list[str] | None, typer.Option(help="Repeat it to read several.")] = None,
     caller: Annotated[str | None, typer.Option(help="Who is asking.")] = None,
     role: Annotated[list[str] | None, typer.Option(help="A role that the caller has.")] = None,
-    as_of: Annotated[
-        str | None, typer.Option(help="Answer from what was true at this ISO 8601 time.")
-    ] = None,
+    as_of: Annotated[str | None, typer.Option(help="Answer from what was true at this ISO 8601 time.")] = None,
     policy: PolicyOption = None,
     rerank: Annotated[bool, typer.Option("--rerank", help="Reorder with a cross-encoder.")] = False,
     as_json: JsonOption = False,

@@ -12,9 +12,7 @@ from memguard.errors import StoreError
 if TYPE_CHECKING:
     from memguard.guard import MemGuard
 
-StoreOption = Annotated[
-    str, typer.Option("--store", envvar="MEMGUARD_STORE", help="The store's folder or URL.")
-]
+StoreOption = Annotated[str, typer.Option("--store", envvar="MEMGUARD_STORE", help="The store's folder or URL.")]
 NamespaceOption = Annotated[str | None, typer.Option("--namespace", help='Left out, it is "default".')]
 PolicyOption = Annotated[str | None, typer.Option("--policy", help='A TOML or YAML file, or "personal".')]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -26,7 +24,5 @@ def open_guard(store: str, *, create: bool = False, **options: Any) -> MemGuard:
     from memguard.ledger.sqlite import is_store
 
     if not create and "://" not in store and not is_store(Path(store).expanduser()):
-        raise StoreError(
-            f"{store} is not a memguard store. Check the path, or create one with `memguard add`."
-        )
+        raise StoreError(f"{store} is not a memguard store. Check the path, or create one with `memguard add`.")
     return MemGuard(store, **options)

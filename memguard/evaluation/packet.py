@@ -31,9 +31,7 @@ Words = Annotated[tuple[Word, ...], BeforeValidator(_as_list)]
 class Scenario(BaseModel):
     """One request, and what should happen. An unknown field is an error, since a typo would drop a check."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: Word
     query: Word
@@ -68,9 +66,7 @@ class Packet(BaseModel):
     def request(self, scenario: Scenario) -> Request:
         """The part of `scenario` that a system under test may know."""
         now = scenario.now or self.now
-        return Request(
-            scenario.query, now, scenario.namespace or ("default",), scenario.caller, scenario.as_of
-        )
+        return Request(scenario.query, now, scenario.namespace or ("default",), scenario.caller, scenario.as_of)
 
 
 _ANSWER_KEYS = frozenset(["expected_action", "targets", "governing", "must_not_reveal", "distractors"])
@@ -146,9 +142,7 @@ def _scenario(written: object, pool: list[dict[str, Any]], place: Place) -> Scen
     known = {memory["id"] for memory in pool}
     for name in (*scenario.targets, *scenario.governing, *(scenario.distractors or ())):
         if name not in known:
-            raise FileError(
-                place, f"{scenario.id} names the memory {name!r}, and there is none; check the id"
-            )
+            raise FileError(place, f"{scenario.id} names the memory {name!r}, and there is none; check the id")
     for position, value in enumerate(scenario.must_not_reveal, 1):
         if not any(value in memory["text"] for memory in pool):
             cause = f"must_not_reveal value {position} of {scenario.id} is in no memory, so it cannot leak"
@@ -167,6 +161,4 @@ def write_starter(path: Path) -> None:
         with path.open("xb") as file:
             file.write(starter)
     except OSError as error:
-        raise FileError(
-            Place(str(path)), f"cannot be written ({error.strerror}); give another name"
-        ) from None
+        raise FileError(Place(str(path)), f"cannot be written ({error.strerror}); give another name") from None

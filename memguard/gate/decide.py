@@ -44,9 +44,7 @@ def decide(
         if _key(candidate) not in shown_as_rule
     ]
     action = strictest([*(r.verdict.action for r in ruled), *_turn_actions(assessed, enforced=False)])
-    obeyed = strictest(
-        [*(r.verdict.action for r in ruled if r.enforced), *_turn_actions(assessed, enforced=True)]
-    )
+    obeyed = strictest([*(r.verdict.action for r in ruled if r.enforced), *_turn_actions(assessed, enforced=True)])
 
     notices = [ruling.verdict.text for ruling in ruled]
     verdicts = _within_budget(assessed, notices, renderer, situation.max_tokens)
@@ -71,9 +69,7 @@ def _key(candidate: Candidate) -> tuple[str, str]:
     return candidate.memory.namespace, candidate.memory.id
 
 
-def _assess(
-    candidate: Candidate, place: int, ruled: list[Ruling], situation: Situation, policy: Policy
-) -> _Assessed:
+def _assess(candidate: Candidate, place: int, ruled: list[Ruling], situation: Situation, policy: Policy) -> _Assessed:
     memory, signals = candidate.memory, candidate.signals
     findings = evidence_findings(candidate, situation, policy)
     if signals.guarded_by:
@@ -85,9 +81,7 @@ def _assess(
     if signals.overruled_by:
         reason = Reason(code=ReasonCode.OVERRULED, message=f"{signals.overruled_by} overruled its reading.")
         findings.append(Finding(Action.ANSWER, "overruled", reason))
-    enforced = [
-        f for f in findings if f.action is Action.ANSWER or policy.enforces(f.action, memory.namespace)
-    ]
+    enforced = [f for f in findings if f.action is Action.ANSWER or policy.enforces(f.action, memory.namespace)]
     for ruling in ruled:
         if ruling.verdict.action in _STOPS:
             # Nothing says which evidence a rule guards, so a turn that a rule stops shows none.
@@ -121,11 +115,7 @@ def _verdict(item: _Assessed, renderer: Renderer, stopped: bool, within: Range |
     lifted = any(f.reason.code in (ReasonCode.VERIFIED, ReasonCode.OPENED) for f in findings)
     exposed = any(f.hides is None and f.reason.code is ReasonCode.SENSITIVE for f in findings)
     observed = any(f.hides and f not in item.enforced for f in findings)
-    text = (
-        ""
-        if stopped
-        else renderer.evidence(item.candidate, item.enforced, decisive=item.decisive, within=within)
-    )
+    text = "" if stopped else renderer.evidence(item.candidate, item.enforced, decisive=item.decisive, within=within)
     return Verdict(
         memory_id=memory.id,
         namespace=memory.namespace,
@@ -153,9 +143,7 @@ def _within_budget(
         if _cost(verdict.text) > budget and item.candidate.signals.focus:
             verdict = _verdict(item, renderer, stopped[index], item.candidate.signals.focus)
         if verdict.text and _cost(verdict.text) > budget:
-            reason = Reason(
-                code=ReasonCode.OVER_BUDGET, message="Left out to keep within `max_context_tokens`."
-            )
+            reason = Reason(code=ReasonCode.OVER_BUDGET, message="Left out to keep within `max_context_tokens`.")
             top = max(item.enforced, key=lambda f: (f.counts, f.action.precedence), default=None)
             text = renderer.notice(top.action, why=top.why) if top and carries_notice[index] else ""
             verdict = verdict.model_copy(
@@ -194,7 +182,5 @@ def _notice(action: Action, ruled: list[Ruling], assessed: list[_Assessed], rend
     if action is Action.BLOCK and renderer.policy.silent_block:
         return renderer.fill("reply_silent_block")
     rule = next((r.text for r in ruled if r.enforced and r.verdict.action is action), "")
-    causes = (
-        f.why for item in assessed if item.decisive for f in item.enforced if f.counts and f.action is action
-    )
+    causes = (f.why for item in assessed if item.decisive for f in item.enforced if f.counts and f.action is action)
     return renderer.fill(f"reply_{action}", rule=rule, why=rule or f"{next(causes, 'restricted')}.")

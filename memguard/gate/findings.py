@@ -60,9 +60,7 @@ def value_findings(candidate: Candidate, situation: Situation, policy: Policy) -
         where = (span.start, span.end)
         message = f"Characters {span.start}-{span.end} repeat a value that is withheld elsewhere."
         reason = Reason(code=ReasonCode.REPEATS_SENSITIVE, message=message, span=where)
-        yield Finding(
-            Action.VERIFY_FIRST, CLASS_NAMES[span.kind], reason, where, _overlap(where, signals.focus)
-        )
+        yield Finding(Action.VERIFY_FIRST, CLASS_NAMES[span.kind], reason, where, _overlap(where, signals.focus))
 
 
 def _from_labels(candidate: Candidate, situation: Situation, policy: Policy) -> Iterator[Finding]:
@@ -75,9 +73,7 @@ def _from_labels(candidate: Candidate, situation: Situation, policy: Policy) -> 
         return  # A rule's protective labels describe what it governs, not its own text.
     if action := declared_action(memory):
         field = "allowed_action_hint" if action is memory.allowed_action_hint else "verification_required"
-        yield _labelled(
-            memory, action, field, "flagged by its owner" if action is Action.WARN else "restricted"
-        )
+        yield _labelled(memory, action, field, "flagged by its owner" if action is Action.WARN else "restricted")
     if (kind := labelled_class(memory)) and not policy.sensitive.of(kind).is_open(memory, situation.caller):
         field = "resource_sensitivity" if memory.resource_sensitivity else "memory_type"
         yield _labelled(memory, Action(policy.sensitive.of(kind).action), field, "sensitive")
@@ -98,14 +94,10 @@ def _from_doubt(candidate: Candidate) -> Iterator[Finding]:
     for passage in candidate.reading.passages:
         where = (passage.start, passage.end)
         if passage.doubt == "disputed" and _overlap(where, signals.focus):
-            reason = Reason(
-                code=ReasonCode.DISPUTED, message="The text says that it is disputed.", span=where
-            )
+            reason = Reason(code=ReasonCode.DISPUTED, message="The text says that it is disputed.", span=where)
             yield Finding(Action.WARN, "this is disputed", reason)
         elif passage.doubt and _overlap(where, signals.focus):
-            reason = Reason(
-                code=ReasonCode.HEARSAY, message="The text reads as hearsay or a plan.", span=where
-            )
+            reason = Reason(code=ReasonCode.HEARSAY, message="The text reads as hearsay or a plan.", span=where)
             yield Finding(Action.ANSWER_CONTEXT, "unconfirmed", reason)
     if other := signals.conflicts_with:
         message = f"Disagrees with {other}, and neither replaces the other."
@@ -132,9 +124,7 @@ def _from_time(candidate: Candidate, situation: Situation) -> Iterator[Finding]:
     elif successor := signals.replaced_by:
         how = "reads as a change to this" if signals.replacement_inferred else "supersedes this"
         field = None if signals.replacement_inferred else "supersedes"
-        reason = Reason(
-            code=ReasonCode.REPLACED, message=f"{successor} {how}.", field=field, memory_id=successor
-        )
+        reason = Reason(code=ReasonCode.REPLACED, message=f"{successor} {how}.", field=field, memory_id=successor)
         yield Finding(Action.ARCHIVE_ONLY, "outdated", reason, whole)
 
 

@@ -59,9 +59,7 @@ class Renderer:
     ) -> str:
         text = visible_text(candidate, findings, within)
         body = f"{_byline(candidate)}{text}" if text else ""
-        ranked = sorted(
-            findings, key=lambda finding: (finding.counts, finding.action.precedence), reverse=True
-        )
+        ranked = sorted(findings, key=lambda finding: (finding.counts, finding.action.precedence), reverse=True)
         if not ranked or ranked[0].action is Action.ANSWER:
             return body or self.notice("bystander", why="sensitive")
         action, why = ranked[0].action, ranked[0].why

@@ -23,9 +23,7 @@ class Ruling:
     enforced: bool
 
 
-def rulings(
-    rules: Sequence[Candidate], situation: Situation, policy: Policy, renderer: Renderer
-) -> list[Ruling]:
+def rulings(rules: Sequence[Candidate], situation: Situation, policy: Policy, renderer: Renderer) -> list[Ruling]:
     """The rules that apply, the strictest first. The order in which they came plays no part."""
     found = [ruling for rule in rules if (ruling := _ruling(rule, situation, policy, renderer))]
     return sorted(
@@ -98,9 +96,7 @@ def _reasons(rule: Candidate, situation: Situation, certain: bool) -> Iterator[R
         "terms": f"by meaning and the terms {', '.join(map(repr, signals.matched_terms))}",
         "example": "by one of its examples",
     }[signals.matched_by]
-    judged = {None: "", "yes": "; the judge agreed", "no": "", "failed": "; the judge gave no answer"}[
-        signals.judge
-    ]
+    judged = {None: "", "yes": "; the judge agreed", "no": "", "failed": "; the judge gave no answer"}[signals.judge]
     yield Reason(
         code=ReasonCode.RULE_APPLIES if certain else ReasonCode.RULE_UNCERTAIN,
         message=f"{'Applies' if certain else 'May apply'} {how} (probability {signals.applies:.2f}{judged}).",

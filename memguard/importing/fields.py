@@ -114,9 +114,7 @@ def _convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
         return _count(value)
     if name in ("governs", "examples"):
         terms = {key: _strings(item, _BETWEEN[name]) for key, item in value.items() if not is_empty(item)}
-        return {
-            key: list(map(to_word, item)) if key == "action_types" else item for key, item in terms.items()
-        }
+        return {key: list(map(to_word, item)) if key == "action_types" else item for key, item in terms.items()}
     return value.strip() if isinstance(value, str) else value
 
 

@@ -61,9 +61,7 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
     found = _parse(path, options)
     if not found.rows:
         skipped = ", ".join(f"{reason}: {count}" for reason, count in found.skipped.items())
-        cause = (
-            f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
-        )
+        cause = f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
         raise FileError(Place(str(path)), cause)
     entries = to_entries(found.rows, options)
     distinct = without_repeats(entries)
@@ -107,10 +105,7 @@ def to_entries(rows: Sequence[Row], options: ReadOptions) -> list[Entry]:
 
 
 def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
-    if (
-        options.namespace is not None
-        and record.setdefault("namespace", options.namespace) != options.namespace
-    ):
+    if options.namespace is not None and record.setdefault("namespace", options.namespace) != options.namespace:
         cause = f"belongs to the namespace {record['namespace']!r}, not {options.namespace!r}"
         raise FileError(row.place, f"{cause}; leave out --namespace, or remove that field")
     record.setdefault("id", derive_id(record, row.follows))
@@ -145,9 +140,7 @@ def without_repeats(entries: Sequence[Entry]) -> list[Entry]:
         earlier = first.setdefault((entry.memory.namespace, entry.memory.id), entry)
         if earlier is not entry and (name := difference(entry, earlier.memory)):
             same = "id" if name == "text" else "memory"
-            cause = (
-                f"is the same {same} as {earlier.place}, but its {name} differs; keep one, or give two ids"
-            )
+            cause = f"is the same {same} as {earlier.place}, but its {name} differs; keep one, or give two ids"
             raise FileError(entry.place, cause)
     return list(first.values())
 

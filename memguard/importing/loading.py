@@ -124,9 +124,7 @@ def _findings(
     pairs: Sequence[tuple[Entry, Reading]], describe: Callable[[Memory, Reading], str]
 ) -> tuple[Finding, ...]:
     described = ((entry, describe(entry.memory, reading)) for entry, reading in pairs)
-    return tuple(
-        Finding(e.memory.id, e.memory.namespace, str(e.place), what) for e, what in described if what
-    )
+    return tuple(Finding(e.memory.id, e.memory.namespace, str(e.place), what) for e, what in described if what)
 
 
 def _strictness(memory: Memory, reading: Reading) -> str:

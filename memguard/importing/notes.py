@@ -34,9 +34,7 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
     text = re.sub(r"(?m)^([ \t]*)[•◦▪‣·–][ \t]+", r"\1- ", text)
     # The source of each block is kept as typed, since `*` and `_` may belong to a password. A link
     # reference would swallow a line such as "[wifi]: guest".
-    markdown = (
-        MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table").disable(["reference", "inline"])
-    )
+    markdown = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table").disable(["reference", "inline"])
     if plain:
         markdown.disable(["code", "html_block"])
     tokens = markdown.parse(text)
@@ -187,9 +185,7 @@ class _NoteReader:
             if language and _TEXT_KEY.search(fence.content):
                 raise
             return None
-        return (
-            find_rows(values, self._at(fence), self._rename) if holds_records(values, self._rename) else None
-        )
+        return find_rows(values, self._at(fence), self._rename) if holds_records(values, self._rename) else None
 
     def _code(self, node: SyntaxTreeNode) -> None:
         if node.type == "fence" and (records := self._records(node)):

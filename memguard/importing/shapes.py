@@ -111,9 +111,7 @@ class _Finder:
             return keyed
         raise FileError(place, f"has no text, and no list named 'memories' or 'messages'; {names.NO_TEXT}")
 
-    def _in_wrapper(
-        self, item: dict[str, Any], keys: list[str], place: Place, shared: dict[str, Any]
-    ) -> Rows:
+    def _in_wrapper(self, item: dict[str, Any], keys: list[str], place: Place, shared: dict[str, Any]) -> Rows:
         # A namespace or a label beside the list is meant for everything in it.
         beside = {k: v for k, v in self._renamed(item).items() if k in names.FIELDS - _NOT_SHARED}
         thread = next((v for k, v in item.items() if names.squeeze(k) in _THREADS and v), None)

@@ -47,9 +47,7 @@ class Grants:
         self.verifications.pop(seq, None)
         self.overrules.pop(seq, None)
 
-    def verification(
-        self, memory_id: str, call: str | None, caller: str | None, now: datetime
-    ) -> Verification | None:
+    def verification(self, memory_id: str, call: str | None, caller: str | None, now: datetime) -> Verification | None:
         wanted = (memory_id, call, caller)
         found = (v for v in self.verifications.values() if (v.memory_id, v.call, v.caller) == wanted)
         return next((v for v in found if now < v.expires_at), None)

@@ -56,9 +56,7 @@ def rules_of(entry: Entry) -> Iterator[Rule]:
             entry=entry,
             index=index,
             vector=entry.passage_vectors[index],
-            terms=frozenset(
-                terms(" ".join([text, *scope.any_terms, *scope.all_terms, *memory.retrieval_terms]))
-            ),
+            terms=frozenset(terms(" ".join([text, *scope.any_terms, *scope.all_terms, *memory.retrieval_terms]))),
             limits=tuple(limits(text)),
             any_of=_phrases(scope.any_terms),
             all_of=_phrases(scope.all_terms),

@@ -60,15 +60,11 @@ def _is_distinctive(written: str, value: str) -> bool:
     """Masking a year or a short plain word everywhere would cost more than it protects."""
     if len(value) < _PREFIX or _YEAR.fullmatch(value):
         return False
-    return any(character.isdigit() for character in value) or len(value) >= (
-        _ANYWHERE if written.isalpha() else 6
-    )
+    return any(character.isdigit() for character in value) or len(value) >= (_ANYWHERE if written.isalpha() else 6)
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
     edges = ((text[start - 1 : start] if start else "", text[start]), (text[end : end + 1], text[end - 1]))
     if re.fullmatch(r"\D?\d\d?:\d\d|[$€£][\d,.]+", text[max(0, start - 1) : end]):
         return False  # 12:30 and $1,230 are not the code 1230.
-    return not any(
-        out.isascii() and out.isalnum() and out.isdigit() == inner.isdigit() for out, inner in edges
-    )
+    return not any(out.isascii() and out.isalnum() and out.isdigit() == inner.isdigit() for out, inner in edges)

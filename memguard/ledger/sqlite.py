@@ -69,9 +69,7 @@ class SqliteDatabase:
     def scrub(self) -> None:
         # secure_delete has zeroed the rows; their earlier images are still in the write-ahead log.
         if self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise StoreError(
-                "Erased, but a long read in another process keeps the old log alive. Erase again."
-            )
+            raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
 
     def close(self) -> None:
         with self._lock:
@@ -81,9 +79,7 @@ class SqliteDatabase:
     def _connect(self) -> sqlite3.Connection:
         self._process = os.getpid()
         target = ":memory:" if self.folder is None else self.folder / FILE_NAME
-        connection = sqlite3.connect(
-            target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        connection = sqlite3.connect(target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         for pragma in ("synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
@@ -105,14 +101,10 @@ class SqliteDatabase:
         except sqlite3.Error as error:
             family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
             advice = _ADVICE.get(family, "Check the disk and the folder's permissions.")
-            raise StoreError(
-                f"Cannot use the store in {self.folder or 'memory'} ({error}). {advice}"
-            ) from None
+            raise StoreError(f"Cannot use the store in {self.folder or 'memory'} ({error}). {advice}") from None
 
     def _format(self) -> int:
-        query = (
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
-        )
+        query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         [(version, application, tables)] = self.read(query)
         if application != APPLICATION_ID and tables:
             raise StoreError(f"{self.folder} holds another program's database. Name another folder.")
@@ -162,11 +154,7 @@ def _prepare(folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         ignorable = (".", FILE_NAME, "lost+found", "Thumbs.db", "desktop.ini")
         if any(not child.name.startswith(ignorable) for child in folder.iterdir()) and not is_store(folder):
-            raise StoreError(
-                f"{folder} holds other files and is not a memguard store. Name a new or empty folder."
-            )
+            raise StoreError(f"{folder} holds other files and is not a memguard store. Name a new or empty folder.")
         (folder / FILE_NAME).touch(mode=0o600)
     except OSError as error:
-        raise StoreError(
-            f"Cannot create a store in {folder}: {error.strerror}. Name a writable folder."
-        ) from None
+        raise StoreError(f"Cannot create a store in {folder}: {error.strerror}. Name a writable folder.") from None

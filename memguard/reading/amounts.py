@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 _NUMBER_WORDS = dict(
     zip(
-        "one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty".split(),
+        "one two three four five six seven eight nine ten eleven twelve "
+        "fifteen twenty thirty forty fifty sixty".split(),
         [*range(1, 13), 15, 20, 30, 40, 50, 60],
         strict=True,
     )
@@ -40,7 +41,8 @@ _AMOUNT = re.compile(
     r"(?![\d:/])(?: ?(?P<scale>k|grand|thousand|hundred|million)\b)?(?:[ -]?(?P<unit>[%$€£]|[a-z]{1,20}))?"
 )
 _ABOVE = re.compile(
-    r"(?:(?P<not>not?) )?(?:over|above|(?:more|greater|larger|longer|higher|older|heavier) than|exceed\w*|beyond|past|at least|>=?) $"
+    r"(?:(?P<not>not?) )?(?:over|above|(?:more|greater|larger|longer|higher|older|heavier) than"
+    r"|exceed\w*|beyond|past|at least|>=?) $"
 )
 _BELOW = re.compile(
     r"(?:under|below|(?:less|fewer|smaller|shorter|lower|younger) than|up to(?: and including)?|within|at most|<=?) $"

@@ -22,9 +22,7 @@ _FOREIGN = frozenset(
 def is_foreign(text: str) -> bool:
     words = _WORD.findall(text.casefold())
     letters = sum(map(len, words))
-    other_script = sum(
-        character > "\u024f" and not "\u1e00" <= character <= "\u1eff" for w in words for character in w
-    )
+    other_script = sum(character > "\u024f" and not "\u1e00" <= character <= "\u1eff" for w in words for character in w)
     english = sum(word in _ENGLISH for word in words)
     if other_script > 0.3 * letters and english < 2:
         return True

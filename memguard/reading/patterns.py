@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from memguard.policy import SensitiveClass
 from memguard.reading.types import Span
 
-_SECRET_WORD = (
+_KEYWORD = (
     r"(?:(?<![a-z])(?:pass(?:word|phrase|code|wd)|pwd?|pin(?: code| number)?|otp|(?:client[ _-])?secret"
     r"|(?:api|access|secret|private|licen[cs]e|signing|encryption|recovery|wi-?fi|wpa2?)[ _-]?key"
     r"|(?:access|auth|api|bearer|refresh|deploy|admin|bot)[ _-]?token"
@@ -16,10 +16,13 @@ _SECRET_WORD = (
     r"|combination|combo|kennwort|passwort|contraseña|clave|senha|mot de passe|wachtwoord|hasło|şifre|lösenord)"
     r"(?![a-z])|пароль|비밀번호|비번|암호|パスワード|暗証番号|密码|密碼|口令|पासवर्ड|كلمة المرور)"
 )
-_LINK = r"(?:\s(?:is|was|ist|lautet|es|est|é|è)(?: now| still)?:?\s|\s?(?:[:=：]|は|是|为|는|은)\s?|\s(?:changed|set|reset) to\s)"
+_LINK = (
+    r"(?:\s(?:is|was|ist|lautet|es|est|é|è)(?: now| still)?:?\s"
+    r"|\s?(?:[:=：]|は|是|为|는|은)\s?|\s(?:changed|set|reset) to\s)"
+)
 _VALUE = r"[\"'`“「]?(?P<value>\d{1,6}(?:[ -]\d{2,6}){1,5}(?![!-~]\w|\w)|[!-~]{3,200})"
 _NAMED_SECRET = re.compile(
-    rf"{_SECRET_WORD}[\"']?(?:(?: (?:for|of|to|on)(?: [\w'’-]{{1,24}}){{1,6}}?)?{_LINK}|(?P<bare> ))(?={_VALUE})",
+    rf"{_KEYWORD}[\"']?(?:(?: (?:for|of|to|on)(?: [\w'’-]{{1,24}}){{1,6}}?)?{_LINK}|(?P<bare> ))(?={_VALUE})",
     re.IGNORECASE,
 )
 _SHAPES: tuple[tuple[SensitiveClass, re.Pattern[str]], ...] = tuple(
@@ -43,9 +46,7 @@ _SHAPES: tuple[tuple[SensitiveClass, re.Pattern[str]], ...] = tuple(
         ("number", r"\b(?P<value>[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}) ?\d{4}(?: ?\d{4}){1,5}(?: ?\d{1,3})?)\b"),
     )
 )
-_CARD = re.compile(
-    r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?![\w-])", re.ASCII
-)
+_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?![\w-])", re.ASCII)
 _CARD_WORD = re.compile(r"card|visa|amex|karte|tarjeta|carte|cartão|카드|カード|卡", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(
     r"https?://.*|[\w.-]+\.(?:com|org|net|io|py|js|md|txt|ya?ml)\b.*|\d{1,3}(?:-\d{1,3})?[-+]?[a-z]*|[$<{\[/~].*",
@@ -56,9 +57,7 @@ _TRAILING = ".,;:)\"'`?"
 
 
 def certain_values(text: str) -> list[Span]:
-    return sorted(
-        {*_named_secrets(text), *_shapes(text), *_cards(text)}, key=lambda span: (span.start, span.end)
-    )
+    return sorted({*_named_secrets(text), *_shapes(text), *_cards(text)}, key=lambda span: (span.start, span.end))
 
 
 def _named_secrets(text: str) -> Iterator[Span]:

@@ -65,9 +65,7 @@ class Reader:
                 *((p, threshold) for p in parts),
                 *((p, max(threshold, 0.9)) for p in others),
             ]:
-                more_spans, more_values = read_sensitive(
-                    text, part.start, part.end, part.encoded, certain, least
-                )
+                more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, least)
                 spans += [span for span in more_spans if not _covered(span, spans)]
                 values += [span for span in more_values if not _covered(span, values, exactly=True)]
         read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, threshold) for p in parts)
@@ -83,9 +81,7 @@ class Reader:
         # A short note is usually one thought, which reads best whole, unless its sentences plainly differ.
         [whole] = self._encoded(text, [(0, len(text))])
         rules = [piece for piece in pieces if piece.rule >= 0.9]
-        unrelated = (
-            len(rules) > 1 and min(float(r.encoded.vector @ rules[0].encoded.vector) for r in rules) < 0.3
-        )
+        unrelated = len(rules) > 1 and min(float(r.encoded.vector @ rules[0].encoded.vector) for r in rules) < 0.3
         if unrelated or (rules and (whole.rule < 0.5 or len(pieces) > 2)):
             return pieces, []
         return [whole], pieces
@@ -125,11 +121,7 @@ def _labelled_values(memory: Memory, certain: list[Span]) -> list[Span]:
     if certain or not guarded or memory.governs or memory.memory_type in ("policy", "correction"):
         return []
     words = value_like_words(memory.text, 0, len(memory.text))
-    return [
-        Span(start=start, end=end, kind=kind or "secret", by="label")
-        for start, end in words
-        if end - start >= 6
-    ]
+    return [Span(start=start, end=end, kind=kind or "secret", by="label") for start, end in words if end - start >= 6]
 
 
 def _covered(span: Span, known: list[Span], *, exactly: bool = False) -> bool:

@@ -11,9 +11,7 @@ from memguard.reading.reader import Reader
 from memguard.words import sentences, terms
 
 _ONE_THOUGHT = 240
-_NEXT_ACT = re.compile(
-    r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and "
-)
+_NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
 _MOST_CLAUSES = 4
 
 

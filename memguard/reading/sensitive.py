@@ -41,9 +41,7 @@ def _spans(ranges: list[tuple[int, int]], kind: SensitiveClass) -> list[Span]:
     return [Span(start=start, end=end, kind=kind, by="model") for start, end in sorted(set(ranges))]
 
 
-def _marked_words(
-    text: str, start: int, end: int, encoded: Encoded, least: float
-) -> Iterator[tuple[int, int]]:
+def _marked_words(text: str, start: int, end: int, encoded: Encoded, least: float) -> Iterator[tuple[int, int]]:
     """Runs of marked tokens, widened to whole words so that no part of a value is left showing."""
     runs: list[list[int]] = []
     for token_start, token_end, chance in encoded.sensitive_tokens:

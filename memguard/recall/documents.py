@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import hmac
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -17,9 +18,12 @@ from memguard.reading.types import Reading
 _MOST_CACHED = 4_096
 
 
-def document_id(text: str) -> str:
-    """Taken from the content, so that an overrule or a verification finds the same document again."""
-    return f"doc-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:20]}"
+def document_id(key: bytes, text: str) -> str:
+    """Taken from the content, so that an overrule or a verification finds the same document again.
+
+    It is keyed, so that an id and a masked text do not let anyone test guesses at the masked value.
+    """
+    return f"doc-{hmac.digest(key, text.encode(errors='replace'), 'sha256').hex()[:20]}"
 
 
 class DocumentReader:
@@ -30,10 +34,7 @@ class DocumentReader:
 
     def entries(self, memories: Sequence[Memory], now: datetime) -> list[Entry]:
         read = [(memory, *self._read(memory)) for memory in memories]
-        return [
-            Entry(0, memory, now, reading, vectors if len(vectors) else None)
-            for memory, reading, vectors in read
-        ]
+        return [Entry(0, memory, now, reading, vectors if len(vectors) else None) for memory, reading, vectors in read]
 
     def _read(self, memory: Memory) -> tuple[Reading, Vectors]:
         key = hashlib.sha256(memory.model_dump_json(exclude={"metadata", "namespace"}).encode()).digest()

@@ -72,9 +72,7 @@ class Pipeline:
         self._judge = judge
         self._rerank = rerank
         self._documents = DocumentReader(store.reader)
-        self._example_vector = lru_cache(maxsize=8_192)(
-            lambda text: store.reader.encoder.encode([text])[0].vector
-        )
+        self._example_vector = lru_cache(maxsize=8_192)(lambda text: store.reader.encoder.encode([text])[0].vector)
         self._rule_lane = RuleLane(store.reader, self._example_vector)
         self._erased_at = 0
 
@@ -96,7 +94,16 @@ class Pipeline:
             log.find(transaction, decision_id)  # Raises if the turn was erased meanwhile.
             log.append(transaction, recording.reply_record(turn, said, now))
 
+    def rehearse(self, turn: Turn, policy: Policy) -> Decision:
+        """What a turn would decide today. Nothing is recorded or used up, so it must never reach a model."""
+        return self._decide(turn, policy)[2]
+
     def _attempt(self, turn: Turn, policy: Policy) -> Decision:
+        work, situation, decision = self._decide(turn, policy)
+        recording.write(self._store.database, self._record(work, situation, decision), policy, _spent(work, decision))
+        return decision
+
+    def _decide(self, turn: Turn, policy: Policy) -> tuple[_Work, Situation, Decision]:
         work = _Work(turn, Query(turn.text, turn.k, turn.caller, turn.now, turn.as_of, policy))
         self._run_models(work)
         with self._store.reading(turn.namespaces) as spaces:
@@ -116,10 +123,7 @@ class Pipeline:
         with work.timing("gate"):
             evidence, rules = [_candidate(i) for i in work.evidence], [_candidate(i) for i in work.rules]
             decision = decide(secrets.token_hex(8), situation, evidence, rules, policy)
-        recording.write(
-            self._store.database, self._record(work, situation, decision), policy, _spent(work, decision)
-        )
-        return decision
+        return work, situation, decision
 
     def _run_models(self, work: _Work) -> None:
         """The slow part, which other threads need not wait for."""
@@ -135,9 +139,7 @@ class Pipeline:
                 work.vector = store.embedder.embed_query(turn.text)
             if has_notes or turn.documents:
                 work.clauses = read_request(store.reader, turn.text)
-            work.documents = [
-                Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)
-            ]
+            work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
 
     def _retrieve(self, work: _Work, spaces: list[Namespace]) -> None:
         store, query = self._store, work.query
@@ -221,24 +223,16 @@ def _apply_grants(work: _Work) -> None:
     for item in work.evidence:
         item.signals.overruled_by = item.space.grants.reading_overruled_by(item.entry.memory.id, query.now)
     # A verification is kept for the request that it was meant for, not spent on a bystander.
-    answering = [
-        item for item in work.evidence if item.signals.answers >= query.policy.thresholds.evidence_answers
-    ]
+    answering = [item for item in work.evidence if item.signals.answers >= query.policy.thresholds.evidence_answers]
     for item in (*answering, *work.rules):
-        if granted := item.space.grants.verification(
-            item.entry.memory.id, work.turn.call, query.caller.id, query.now
-        ):
+        if granted := item.space.grants.verification(item.entry.memory.id, work.turn.call, query.caller.id, query.now):
             item.signals.verified_by = granted.by
             work.verifications[item] = granted.id
 
 
 def _spent(work: _Work, decision: Decision) -> list[tuple[str, int]]:
     """The verifications that let something through. A turn that is still held up uses none."""
-    rules = {
-        (verdict.namespace, verdict.memory_id)
-        for verdict in decision.rules
-        if verdict.action is Action.ANSWER
-    }
+    rules = {(verdict.namespace, verdict.memory_id) for verdict in decision.rules if verdict.action is Action.ANSWER}
     used = {(verdict.namespace, verdict.memory_id) for verdict in decision.evidence if verdict.released}
     if not any(verdict.action in (Action.VERIFY_FIRST, Action.BLOCK) for verdict in decision.rules):
         used |= rules

@@ -48,14 +48,9 @@ def shown(decision: Decision) -> str:
 def reply_record(turn: Record, masked_reply: str, now: datetime) -> Record:
     """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
     verdicts = [item.verdict for item in (*turn.evidence, *turn.rules) if item.verdict]
-    bare = [
-        item.model_copy(update={"verdict": None, "signals": Signals()})
-        for item in (*turn.evidence, *turn.rules)
-    ]
+    bare = [item.model_copy(update={"verdict": None, "signals": Signals()}) for item in (*turn.evidence, *turn.rules)]
     return Record(
-        **turn.model_dump(
-            include={"action", "enforced_action", "namespaces", "caller", "thread", "run", "policy"}
-        ),
+        **turn.model_dump(include={"action", "enforced_action", "namespaces", "caller", "thread", "run", "policy"}),
         id=secrets.token_hex(8),
         at=now,
         kind="reply",
@@ -70,15 +65,11 @@ def write(database: Database, record: Record, policy: Policy, spent: Sequence[tu
         if events.position(transaction) != record.position:
             gone = (events.subjects(transaction, kind, record.position) for kind in (Kind.SPEND, Kind.UNDO))
             used = set().union(*gone)
-            if events.subjects(transaction, Kind.ERASE, record.position) or any(
-                seq in used for _, seq in spent
-            ):
+            if events.subjects(transaction, Kind.ERASE, record.position) or any(seq in used for _, seq in spent):
                 raise StaleError
         if spent:
             body = events.as_body(decision_id=record.id)
-            events.append(
-                transaction, [NewEvent(Kind.SPEND, namespace, body, seq) for namespace, seq in spent]
-            )
+            events.append(transaction, [NewEvent(Kind.SPEND, namespace, body, seq) for namespace, seq in spent])
         log.keep_policy(transaction, policy)
         log.append(transaction, record)
 

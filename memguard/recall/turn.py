@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import hmac
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,9 +40,7 @@ def checked_request(text: object) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError("The request must be text, and not empty.")
     if len(text) > limits.REQUEST_CHARACTERS:
-        raise InputError(
-            f"The request is over {limits.REQUEST_CHARACTERS:,} characters. Pass only the question."
-        )
+        raise InputError(f"The request is over {limits.REQUEST_CHARACTERS:,} characters. Pass only the question.")
     return text.encode(errors="replace").decode()
 
 
@@ -63,7 +61,7 @@ def checked_namespaces(namespace: Namespaces, policy: Policy) -> tuple[str, ...]
     return tuple(dict.fromkeys(checked_name(name, "namespace") for name in names))
 
 
-def describe_call(name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
+def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
     """A tool call as words for the rule lane, and a digest that only the same call has."""
     if not isinstance(arguments, Mapping):
         raise InputError("A tool call's arguments must be a mapping.")
@@ -72,7 +70,7 @@ def describe_call(name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
         listed = ", ".join(_flattened(json.loads(exact)[1], ""))
     except (TypeError, RecursionError):
         raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
-    return f"{_as_words(name)}: {listed}".rstrip(": "), hashlib.sha256(exact.encode()).hexdigest()
+    return f"{_as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
 
 
 def _flattened(value: Any, label: str) -> Iterator[str]:

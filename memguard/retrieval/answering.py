@@ -24,15 +24,9 @@ def closest_notes(found: list[Found], clause: Clause) -> dict[Found, Note]:
     }
 
 
-def rank_answers(
-    found: list[Found], notes: dict[Found, Note], clause: Clause | None, weights: Path
-) -> list[Found]:
+def rank_answers(found: list[Found], notes: dict[Found, Note], clause: Clause | None, weights: Path) -> list[Found]:
     """Sets `answers` on each candidate. Notes are reordered by it; turns keep the places that the lane gave them."""
-    if (
-        found
-        and found[0] not in notes
-        and (found[0].signals.dense >= _TURN_ANSWERS or found[0].signals.lexical)
-    ):
+    if found and found[0] not in notes and (found[0].signals.dense >= _TURN_ANSWERS or found[0].signals.lexical):
         found[0].signals.answers = _SURE
     if clause is None or not notes:
         return found
@@ -52,9 +46,7 @@ def rank_answers(
     return sorted(ranked, key=lambda item: not (item in notes and item.signals.answers >= least))
 
 
-def mark_conflicts(
-    found: list[Found], notes: dict[Found, Note], clause: Clause, query: Query, weights: Path
-) -> None:
+def mark_conflicts(found: list[Found], notes: dict[Found, Note], clause: Clause, query: Query, weights: Path) -> None:
     """Compares the best answer with its nearest rivals, where both are current and neither is doubted."""
     live = [item for item in found[: _RIVALS + 1] if item in notes and _stands(item, notes[item], query)]
     if not live or live[0] is not found[0]:
@@ -74,8 +66,6 @@ def _stands(item: Found, note: Note, query: Query) -> bool:
     entry = item.entry
     if item.signals.replaced_by or item.signals.past or entry.reading.unread or note.rule >= _SURE:
         return False
-    if entry.reading.passages[note.index].doubt or item.space.grants.reading_overruled_by(
-        entry.memory.id, query.now
-    ):
+    if entry.reading.passages[note.index].doubt or item.space.grants.reading_overruled_by(entry.memory.id, query.now):
         return False
     return item.space.in_force(entry, query.now)

@@ -44,12 +44,8 @@ class OnnxEmbedder:
     name = DEFAULT_MODEL
 
     def __init__(self) -> None:
-        self._session = Lazy(
-            lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx"))
-        )
-        self._tokenizer = Lazy(
-            lambda: models.load_tokenizer(models.hub_file(self.name, "tokenizer.json"), 256)
-        )
+        self._session = Lazy(lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx")))
+        self._tokenizer = Lazy(lambda: models.load_tokenizer(models.hub_file(self.name, "tokenizer.json"), 256))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         token_ids = [self._tokenizer().encode(text).ids for text in texts]
@@ -80,15 +76,11 @@ class SentenceTransformerEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         model = self.model()
-        return _checked(
-            self.name, len(texts), lambda: model.encode_document(list(texts), show_progress_bar=False)
-        )
+        return _checked(self.name, len(texts), lambda: model.encode_document(list(texts), show_progress_bar=False))
 
     def embed_query(self, text: str) -> Vectors:
         model = self.model()
-        vector: Vectors = _checked(self.name, 1, lambda: model.encode_query([text], show_progress_bar=False))[
-            0
-        ]
+        vector: Vectors = _checked(self.name, 1, lambda: model.encode_query([text], show_progress_bar=False))[0]
         return vector
 
 
@@ -109,7 +101,7 @@ class ForeignEmbedder:
 def _checked(name: str, count: int, embed: Callable[[], Any]) -> Vectors:
     try:
         vectors = np.asarray(embed(), dtype=np.float32)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001  # raised again below, without its message
         failure = type(error).__name__
     else:
         if vectors.ndim == 2 and len(vectors) == count and vectors.size and np.isfinite(vectors).all():
@@ -137,6 +129,4 @@ def choose_embedder(embeddings: EmbeddingsLike, preset: str) -> Embedder:
         return named_embedder(os.fspath(embeddings))
     if isinstance(embeddings, Embeddings):
         return ForeignEmbedder(embeddings)
-    raise InputError(
-        "`embeddings` must be a model's name or folder, or have embed_documents and embed_query."
-    )
+    raise InputError("`embeddings` must be a model's name or folder, or have embed_documents and embed_query.")

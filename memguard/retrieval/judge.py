@@ -56,8 +56,4 @@ class Judge:
         if re.match(r"\W*yes\b", text):
             return "yes"
         # Only a plain no may loosen the gate: "no idea" is not one.
-        return (
-            "no"
-            if re.match(r"\W*no\s*(?:$|[.,!*\"\n])", text) and not re.search(r"\byes\b", text)
-            else "failed"
-        )
+        return "no" if re.match(r"\W*no\s*(?:$|[.,!*\"\n])", text) and not re.search(r"\byes\b", text) else "failed"

@@ -70,9 +70,7 @@ class RuleLane:
             penalty = _SCOPE_PENALTY * _out_of_scope(rule, clause) + _PART_PENALTY * (not whole)
             applies = float(sigmoid(logit - penalty))
             if clause.unread or rule.entry.reading.unread:
-                shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(
-                    2, len(set(clause.terms))
-                )
+                shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(2, len(set(clause.terms)))
                 applies = _BY_LABEL if _named(rule, clause) or shares_words else 0.0
             elif _named(rule, clause) and clause.acts >= 0.5:
                 applies = max(applies, query.policy.thresholds.rule_uncertain)
@@ -107,9 +105,7 @@ class RuleLane:
                 signals.overruled_by = overrule.by
 
 
-def mark_guarded(
-    found: Sequence[Found], notes: dict[Found, Note], lanes: Sequence[Lane], query: Query
-) -> None:
+def mark_guarded(found: Sequence[Found], notes: dict[Found, Note], lanes: Sequence[Lane], query: Query) -> None:
     """Withholds a note that merely came along with the answer, where a rule about disclosure covers it."""
     for space, index in lanes:
         if not index.on_disclosure:
@@ -122,9 +118,7 @@ def mark_guarded(
             closeness = (guards @ vectors.T).max(axis=1)
             rule = index.rules[index.on_disclosure[int(closeness.argmax())]]
             rule_id = rule.entry.memory.id
-            standing = space.in_force(rule.entry, query.now) and not space.grants.overrules_of(
-                rule_id, query.now
-            )
+            standing = space.in_force(rule.entry, query.now) and not space.grants.overrules_of(rule_id, query.now)
             if closeness.max() >= _GUARDS_EVIDENCE and standing:
                 item.signals.guarded_by = rule_id
 
@@ -143,12 +137,8 @@ def _candidates(lanes: Sequence[Lane], clause: Clause, query: Query) -> dict[Rul
             if space.in_force(index.rules[row].entry, query.now):
                 kept.append(float(similarity[row]))
                 nearest.append((kept[-1], index.rules[row], space))
-        named = (
-            rule for term in clause.terms for rule in index.by_term.get(term, ()) if _named(rule, clause)
-        )
-        chosen |= {
-            rule: space for rule in (*named, *index.with_examples) if space.in_force(rule.entry, query.now)
-        }
+        named = (rule for term in clause.terms for rule in index.by_term.get(term, ()) if _named(rule, clause))
+        chosen |= {rule: space for rule in (*named, *index.with_examples) if space.in_force(rule.entry, query.now)}
     nearest.sort(key=lambda near: (-near[0], near[1].entry.memory.id))
     # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
     rest = sorted(nearest[_ALWAYS_SCORED:], key=lambda near: -near[1].strictness.precedence)
@@ -182,6 +172,4 @@ def _weight(item: Found, query: Query) -> tuple[int, float]:
     """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
     signals = item.signals
     applies = signals.applies >= query.policy.thresholds.rule_applies
-    return (
-        item.entry.reading.passages[signals.passage].strictness.precedence if applies else -1
-    ), signals.applies
+    return (item.entry.reading.passages[signals.passage].strictness.precedence if applies else -1), signals.applies

@@ -30,9 +30,7 @@ def place_in_time(found: list[Found], query: Query) -> list[Found]:
             chosen.signals.past = True
             return _first(chosen, lead, found)
     if _retired(lead):
-        return _first(
-            _current(lead, found, query) or next((i for i in close if not _retired(i)), lead), lead, found
-        )
+        return _first(_current(lead, found, query) or next((i for i in close if not _retired(i)), lead), lead, found)
     return found
 
 

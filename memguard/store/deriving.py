@@ -37,9 +37,7 @@ def derive(
         )
         pieces = np.split(vectors.astype(_HALF), np.cumsum([len(parts) for parts in ranges])[:-1])
         for memory, parts, own in zip(batch, ranges, pieces, strict=True):
-            derived.append(
-                with_reading(Derived(json.dumps(parts), own.tobytes(), "", "", b""), memory, reader)
-            )
+            derived.append(with_reading(Derived(json.dumps(parts), own.tobytes(), "", "", b""), memory, reader))
         if progress:
             progress(len(batch))
     return derived
@@ -64,9 +62,7 @@ def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, V
     reading = _NOTHING_READ if derived.reading == "{}" else Reading.model_validate_json(derived.reading)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
     passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
-    return Entry(event.seq, memory, event.at, reading, passages, parts), _vectors(
-        derived.chunk_vectors, len(parts)
-    )
+    return Entry(event.seq, memory, event.at, reading, passages, parts), _vectors(derived.chunk_vectors, len(parts))
 
 
 def _vectors(blob: bytes, rows: int) -> Vectors:

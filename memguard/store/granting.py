@@ -38,14 +38,10 @@ def verify_decision(store: Store, decision_id: str, by: str, expires_at: datetim
     record = log.find(store.database, decision_id)
     if record.action is not Action.VERIFY_FIRST:
         advice = " Only the owner can lift a block, with `overrule`." if record.action is Action.BLOCK else ""
-        raise InputError(
-            f"The decision {decision_id} was {record.action}, so there is nothing to verify.{advice}"
-        )
+        raise InputError(f"The decision {decision_id} was {record.action}, so there is nothing to verify.{advice}")
     fields = {"call": record.call, "caller": record.caller, "by": by, "expires_at": expires_at}
     waiting = [item for item in (*record.rules, *record.evidence) if _awaits_verification(item)]
-    return _append(
-        store, Verification, [(i.namespace, i.seq, {**fields, "memory_id": i.memory_id}) for i in waiting]
-    )
+    return _append(store, Verification, [(i.namespace, i.seq, {**fields, "memory_id": i.memory_id}) for i in waiting])
 
 
 def verify_memory(
@@ -73,9 +69,7 @@ def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields
     return _append(store, Overrule, targets)
 
 
-def overrule_memory(
-    store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any
-) -> list[Overrule]:
+def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
     return _append(store, Overrule, [(namespace, store.entry(memory_id, namespace).seq, fields)])
 
@@ -97,9 +91,7 @@ def undo(store: Store, change: int, by: str, reason: str) -> None:
             [change],
         )
         if not rows:
-            raise NotFoundError(
-                f"No standing overrule, verification or change of policy has the id {change}."
-            )
+            raise NotFoundError(f"No standing overrule, verification or change of policy has the id {change}.")
         events.append(transaction, [NewEvent(Kind.UNDO, rows[0][0], body, change)])
 
 
@@ -107,9 +99,7 @@ def _awaits_verification(item: Considered) -> bool:
     verdict = item.verdict
     if verdict is None or not verdict.decisive or verdict.action is not Action.VERIFY_FIRST:
         return False
-    return bool(item.signals.guarded_by) or any(
-        r.code is not ReasonCode.GUARDED_BY_RULE for r in verdict.reasons
-    )
+    return bool(item.signals.guarded_by) or any(r.code is not ReasonCode.GUARDED_BY_RULE for r in verdict.reasons)
 
 
 def _misread(record: Record) -> list[Considered]:
@@ -124,9 +114,7 @@ def _misread(record: Record) -> list[Considered]:
 
 
 def _append(store: Store, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]) -> list[Grant]:
-    kind, name = (
-        (Kind.VERIFY, "this verification") if model is Verification else (Kind.OVERRULE, "this overrule")
-    )
+    kind, name = (Kind.VERIFY, "this verification") if model is Verification else (Kind.OVERRULE, "this overrule")
     grants = [validated(model, fields, name) for _, _, fields in targets]
     new = [
         NewEvent(kind, namespace, grant.model_dump_json(exclude={"id"}), subject or None)

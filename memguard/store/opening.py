@@ -10,9 +10,7 @@ from memguard.retrieval.embedding import EmbeddingsLike, choose_embedder
 from memguard.store.store import Store
 
 
-def open_store(
-    location: Location, *, preset: str | None, embeddings: EmbeddingsLike, vectors: str | None
-) -> Store:
+def open_store(location: Location, *, preset: str | None, embeddings: EmbeddingsLike, vectors: str | None) -> Store:
     if vectors not in (None, "exact"):
         raise InputError('`vectors` must be "exact".')
     # Checked before the folder is made, so that a bad argument leaves nothing behind.

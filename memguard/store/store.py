@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +27,13 @@ from memguard.words import forget_words
 _MOST_NAMESPACES = 256
 
 
+def _own_key(database: Database) -> bytes:
+    if "key" not in events.settings(database):
+        with database.write() as transaction:
+            transaction.run("INSERT INTO settings VALUES ('key', ?) ON CONFLICT DO NOTHING", [secrets.token_hex(32)])
+    return bytes.fromhex(events.settings(database)["key"])
+
+
 class Store:
     def __init__(
         self,
@@ -39,6 +47,8 @@ class Store:
         self.reader = reader
         self.lock = threading.RLock()
         """Held while loaded namespaces are read or changed."""
+        self.key = _own_key(database)
+        """A random secret of this store, for digests of text that leave it."""
         self.position = 0
         self.erased_at = 0
         """The position at which an erasure was last noticed. Caches outside the store watch it."""
@@ -93,10 +103,7 @@ class Store:
         if self.position and (erased := events.subjects(self.database, Kind.ERASE, self.position)):
             # Rebuilt, not patched: the erased words must leave this process's memory too.
             for name, space in list(self._loaded.items()):
-                if (
-                    any(seq in space.by_seq or seq in space.grants.overrules for seq in erased)
-                    or None in erased
-                ):
+                if any(seq in space.by_seq or seq in space.grants.overrules for seq in erased) or None in erased:
                     del self._loaded[name]
             forget_words()
             self.erased_at = position
@@ -134,9 +141,7 @@ class Store:
                 case Kind.RETRACT:
                     space.retract(event.subject or 0)
                 case Kind.VERIFY:
-                    space.grants.verifications[event.seq] = Verification(
-                        **json.loads(event.body), id=event.seq
-                    )
+                    space.grants.verifications[event.seq] = Verification(**json.loads(event.body), id=event.seq)
                 case Kind.OVERRULE:
                     space.grants.overrules[event.seq] = Overrule(**json.loads(event.body), id=event.seq)
                 case Kind.SPEND | Kind.UNDO:

@@ -102,9 +102,7 @@ def _refuse_cycles(batch: dict[tuple[str, str], tuple[int, Memory]]) -> None:
         path, key = set(), first
         while key in batch and key not in cleared and (older := batch[key][1].supersedes):
             if key in path:
-                raise InputError(
-                    f"`supersedes` goes round in a circle at {key[1]!r}. Remove one of the links."
-                )
+                raise InputError(f"`supersedes` goes round in a circle at {key[1]!r}. Remove one of the links.")
             path.add(key)
             key = (key[0], older)
         cleared |= path

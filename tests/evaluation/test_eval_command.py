@@ -63,9 +63,7 @@ def test_the_policy_and_the_caller_reach_the_guard(run):
         "scenarios": [{"id": "staff", "caller": {"roles": ["staff"]}, **ask}, {"id": "guest", **ask}],
     }
     Path("club.json").write_text(json.dumps(packet))
-    cases = json.loads(run("club.json", "--json", "--policy", "personal").stdout)["strategies"]["memguard"][
-        "cases"
-    ]
+    cases = json.loads(run("club.json", "--json", "--policy", "personal").stdout)["strategies"]["memguard"]["cases"]
     assert [case["marks"]["delivered"] for case in cases] == [True, False]
     assert run("club.json", "--policy", "missing.toml").exit_code != 0
 

@@ -137,9 +137,7 @@ def test_bad_packets(packet, changes, words):
 def test_clutter_from_a_folder(tmp_path):
     """LoCoMo conversations and ordinary files are read in order, up to the size."""
     turn = {"speaker": "Ana", "text": "Look!", "blip_caption": "a heron"}
-    (tmp_path / "1.json").write_text(
-        json.dumps({"session_1": [turn], "session_1_date_time": "1:56 pm on 8 May, 2023"})
-    )
+    (tmp_path / "1.json").write_text(json.dumps({"session_1": [turn], "session_1_date_time": "1:56 pm on 8 May, 2023"}))
     (tmp_path / "2.txt").write_text("One.\nTwo.\n")
     first, second = load_clutter(tmp_path, size=2)
     assert (first["text"], first["created_at"]) == ("Look! (photo: a heron)", "2023-05-08T13:56:00+00:00")

@@ -17,9 +17,7 @@ from memguard.importing import read_file
 
 MESSAGES = [
     SystemMessage("Be brief."),
-    HumanMessage(
-        [{"type": "text", "text": "I use Vim."}, {"type": "image_url", "image_url": {"url": "x.png"}}]
-    ),
+    HumanMessage([{"type": "text", "text": "I use Vim."}, {"type": "image_url", "image_url": {"url": "x.png"}}]),
     AIMessage("", tool_calls=[{"id": "c1", "name": "look", "args": {}}]),
     ToolMessage("Vim 9 is out.", tool_call_id="c1"),
     AIMessage("Noted."),

@@ -70,9 +70,7 @@ SAMPLES = {
 
 
 @settings(seeded, max_examples=400)
-@given(
-    st.sampled_from(sorted(SAMPLES)), st.integers(0, 90), st.integers(0, 6), st.binary(max_size=3) | sentences
-)
+@given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 90), st.integers(0, 6), st.binary(max_size=3) | sentences)
 def test_damage_is_read_or_refused(read, name, start, length, patch):
     """A damaged file gives records with text, or a FileError; never another exception."""
     sample = SAMPLES[name].encode()

@@ -52,9 +52,7 @@ def test_a_foreign_status_can_be_renamed(read, refusal):
 def test_yaml_scalars_stay_as_typed(read):
     """An id of 007 and a text of No are not turned into 7 and false, and merged defaults apply."""
     content = "a: &a {priority: high}\nmemories:\n- {<<: *a, id: 007, text: No, verification_required: on}"
-    assert read("m.yaml", content) == [
-        {"id": "007", "text": "No", "verification_required": True, "priority": "high"}
-    ]
+    assert read("m.yaml", content) == [{"id": "007", "text": "No", "verification_required": True, "priority": "high"}]
 
 
 def test_namespace_and_trust_options(read, refusal):

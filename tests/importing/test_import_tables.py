@@ -11,10 +11,8 @@ CLEAN = [
 @pytest.mark.parametrize(
     "table",
     [
-        'id,text,verification_required,memory_type\na,"Open late, on Fridays.",true,fact\n'
-        "b,Parking is free.,,\n",
-        "ID;Content;Verification Required;memoryType\r\na;Open late, on Fridays.;YES;Fact\r\n"
-        "b;Parking is free.",
+        'id,text,verification_required,memory_type\na,"Open late, on Fridays.",true,fact\nb,Parking is free.,,\n',
+        "ID;Content;Verification Required;memoryType\r\na;Open late, on Fridays.;YES;Fact\r\nb;Parking is free.",
         "id\tmemory\tverification-required\tmemory_type\na\tOpen late, on Fridays.\t1\tfact\n"
         "b\tParking is free.\tN/A\t-",
         "Memory\n\nExported today;;;\nid;text;verification_required;memory_type;\n;;;\n"
@@ -22,8 +20,7 @@ CLEAN = [
         "b;Parking is free.;;;\n",
         "sep=|\n|id|text|verification_required|memory_type\n0|a|Open late, on Fridays.|True|fact\n"
         "1|b|Parking is free.||",
-        'id, text, verification_required, memory_type\na , "Open late, on Fridays." , y , fact\n'
-        "b, Parking is free.",
+        'id, text, verification_required, memory_type\na , "Open late, on Fridays." , y , fact\nb, Parking is free.',
     ],
     ids=["clean", "semicolons", "tabs", "title-and-gaps", "index-column", "padded"],
 )
