@@ -207,18 +207,8 @@ class MemGuard:
         k: int = 5,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.oversight.lint import Finding
-    from memguard.oversight.trail import AuditTrail
-
-When = None,
-        as_of: if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.oversight.lint import Finding
-    from memguard.oversight.trail import AuditTrail
-
-When = None,
+        now: When = None,
+        as_of: When = None,
         *,
         max_tokens: int | None = None,
         thread: str | None = None,
@@ -247,12 +237,7 @@ When = None,
         *,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.oversight.lint import Finding
-    from memguard.oversight.trail import AuditTrail
-
-When = None,
+        now: When = None,
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
@@ -287,12 +272,7 @@ When = None,
         *,
         namespace: Namespaces = None,
         caller: CallerLike = None,
-        now: if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.oversight.lint import Finding
-    from memguard.oversight.trail import AuditTrail
-
-When = None,
+        now: When = None,
         turn: str | None = None,
         thread: str | None = None,
         run: str | None = None,
@@ -301,9 +281,7 @@ When = None,
         policy = self.policy
         words, call = describe_call(self._store.key, name, arguments)
         circumstances = _circumstances(policy, namespace, caller, now, thread, run)
-        return self._run(
-            Turn("tool_call", checked_request(words), call=call, parent=turn, **circumstances), policy
-        )
+        return self._run(Turn("tool_call", checked_request(words), call=call, parent=turn, **circumstances), policy)
 
     def mask(
         self,
@@ -316,13 +294,9 @@ When = None,
         """The text with every stored value masked that this caller may not see, bar what a decision released."""
         policy = self.policy
         verdicts = released_by.evidence if released_by else ()
-        released = frozenset(
-            (verdict.namespace, verdict.memory_id) for verdict in verdicts if verdict.released
-        )
+        released = frozenset((verdict.namespace, verdict.memory_id) for verdict in verdicts if verdict.released)
         with self._store.reading(checked_namespaces(namespace, policy)) as spaces:
-            masker = Masker(
-                [(space, space.values) for space in spaces], policy, Caller.of(caller), datetime.now(UTC)
-            )
+            masker = Masker([(space, space.values) for space in spaces], policy, Caller.of(caller), datetime.now(UTC))
             return masker.for_model(text, released)
 
     def record_reply(self, decision_id: str, reply: str) -> None:
@@ -343,9 +317,7 @@ When = None,
         expires: Expiry = None,
     ) -> list[Verification]:
         """Lets what held up a `verify_first` decision, or one memory, through to that caller, once."""
-        until = granting.expiry(expires) or datetime.now(UTC) + timedelta(
-            seconds=self.policy.verification_seconds
-        )
+        until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
         if decision_id and not memory_id:
             return granting.verify_decision(self._store, decision_id, by, until)
         if memory_id and not decision_id:
@@ -393,11 +365,7 @@ When = None,
             raise
 
     def _namespace(self, namespace: str | None) -> str:
-        return (
-            checked_namespaces(None, self.policy)[0]
-            if namespace is None
-            else checked_name(namespace, "namespace")
-        )
+        return checked_namespaces(None, self.policy)[0] if namespace is None else checked_name(namespace, "namespace")
 
 
 def _budget(max_tokens: int | None) -> int | None:
