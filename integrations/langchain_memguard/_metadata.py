@@ -1,0 +1,96 @@
+"""Masks a wrapped document's metadata, where titles, summaries and neighbouring sentences repeat its text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from numbers import Number
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from memguard import limits
+from memguard.gate.text import MASK, inert, masked
+from memguard.reading.patterns import certain_values, value_like_words
+
+# Scripts that are written without spaces are compared two characters at a time.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]{{3,}})")
+_PRINTS_WHOLE = (Number, date, time, timedelta, PurePath, UUID, bytes)
+
+
+def lost_words(text: str, shown: str) -> frozenset[str]:
+    """The words of a text that its rendering leaves out."""
+    return frozenset({word for word, _ in _words(text)} - {word for word, _ in _words(shown)})
+
+
+def identifiers(texts: Iterable[str]) -> re.Pattern[str] | None:
+    """Finds the identifier-like words of withheld texts, in any case or punctuation."""
+    written = {
+        text[start:end]
+        for text in texts
+        for start, end in (*value_like_words(text, 0, len(text)), *((s.start, s.end) for s in certain_values(text)))
+    }
+    values = sorted({"".join(filter(str.isalnum, value))[:200] for value in written}, key=len, reverse=True)
+    patterns = [r"[\W_]{0,3}".join(value) for value in values if len(value) >= 4]
+    return re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
+
+
+def _words(text: str) -> list[tuple[str, tuple[int, int]]]:
+    return [(m[m.lastindex or 0].casefold(), m.span(m.lastindex or 0)) for m in _WORD.finditer(text)]
+
+
+@dataclass(frozen=True)
+class MetadataMask:
+    stored: Callable[[str], str]
+    """Masks the values that the store withholds."""
+    nearby: re.Pattern[str] | None
+    """Finds the values withheld from any document of this turn."""
+    lost: frozenset[str]
+    """The words withheld from this document."""
+    shapes: bool
+    """Whether to mask what looks like a secret, though no text holds it."""
+
+    def of(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        clean: dict[str, Any] = self.value(metadata)
+        return clean
+
+    def value(self, value: Any, key: str = "", depth: int = 0) -> Any:
+        if value is None or isinstance(value, bool | float):
+            return value
+        if depth > limits.METADATA_DEPTH:
+            return MASK
+        if isinstance(value, Mapping):
+            return {self._key(name): self.value(inner, str(name), depth + 1) for name, inner in value.items()}
+        for kind in (list, tuple, set, frozenset):
+            if isinstance(value, kind):
+                return kind(self.value(inner, key, depth + 1) for inner in value)  # type: ignore[attr-defined]  # each kind iterates
+        if self.lost and not isinstance(value, (str, *_PRINTS_WHOLE)):
+            return MASK  # An object that cannot be read may hold the whole text.
+        text = str(value)
+        clean = self._text(text, key)
+        return value if clean == text else clean
+
+    def _key(self, key: Any) -> Any:
+        # Templates name keys, so an ordinary word stays even where the text lost it.
+        if not isinstance(key, str):
+            return key
+        return self.stored(self.nearby.sub(MASK, key) if self.nearby else key)
+
+    def _text(self, text: str, key: str) -> str:
+        ranges = [where for word, where in _words(text) if word in self.lost] if self.lost else []
+        if self.nearby:
+            ranges += [match.span() for match in self.nearby.finditer(text)]
+        if self.shapes:
+            label = f"{key}: "
+            spans = certain_values(label + text)
+            ranges += [(max(0, s.start - len(label)), s.end - len(label)) for s in spans if s.end > len(label)]
+        clean = self._both(text, ranges) if ranges else self.stored(text)
+        harmless = inert(clean)
+        return clean if harmless == clean.strip() else harmless
+
+    def _both(self, text: str, ranges: list[tuple[int, int]]) -> str:
+        # One mask may cut a value that the other would have found whole.
+        return masked(text, ranges) if self.stored(text) == text else MASK
