@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from memguard.audit.record import Record
-from memguard.errors import NotFoundError
-from memguard.ledger import chain
+from memguard.errors import NotFoundError, StoreError
+from memguard.ledger import chain, events
 from memguard.ledger.database import Reading, Transaction
-from memguard.ledger.events import timestamp
+from memguard.ledger.events import Kind, NewEvent, timestamp
 from memguard.policy import Policy
 
 Tag = tuple[str, str]
+Cause = Literal["erasure", "retention"]
+
+AUDIT_LOG = 0
+"""The subject of an `erase` event that is about audit records. No event has this position."""
 
 
 def append(transaction: Transaction, record: Record) -> None:
@@ -52,7 +58,15 @@ def find(database: Reading, decision_id: str) -> Record:
         raise NotFoundError(f"No decision has the id {decision_id!r}. `memguard audit list` shows the ids.")
     if rows[0][0] is None:
         raise NotFoundError(f"The record of the decision {decision_id} was erased or has passed its retention.")
-    return Record.model_validate_json(rows[0][0])
+    return parse(decision_id, rows[0][0])
+
+
+def parse(record_id: str, body: str) -> Record:
+    try:
+        return Record.model_validate_json(body)
+    except ValueError:
+        pass  # Raised outside the handler, so that the damaged text is not attached to the error.
+    raise StoreError(f"The audit record {record_id} is damaged. Run `memguard audit verify`.")
 
 
 def erase_tagged(transaction: Transaction, wanted: Iterable[Tag]) -> int:
@@ -61,12 +75,42 @@ def erase_tagged(transaction: Transaction, wanted: Iterable[Tag]) -> int:
     return erase_records(transaction, {seq for tag in wanted for (seq,) in transaction.read(query, tag)})
 
 
-def erase_records(transaction: Transaction, seqs: Iterable[int]) -> int:
-    count = 0
-    for seq in seqs:
+def erase_records(transaction: Transaction, seqs: Iterable[int], cause: Cause = "erasure") -> int:
+    """Deletes records' content, and says so in the ledger, so that `verify` can tell it from tampering."""
+    removed = []
+    for seq in sorted(seqs):
         for (body,) in transaction.read("SELECT body FROM audit_bodies WHERE seq = ?", [seq]):
-            own = ((*tag, seq) for tag in tags(Record.model_validate_json(body)))
-            transaction.run_many("DELETE FROM audit_tags WHERE name = ? AND value = ? AND seq = ?", own)
+            _unfile(transaction, seq, body)
             transaction.run("DELETE FROM audit_bodies WHERE seq = ?", [seq])
-            count += 1
-    return count
+            removed.append(seq)
+    if removed:
+        note = events.as_body(cause=cause, records=_as_ranges(removed))
+        events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, note, AUDIT_LOG)])
+    return len(removed)
+
+
+def removals(database: Reading) -> Iterator[tuple[Cause, int, int]]:
+    """Each run of records whose content was deleted on purpose: why, the first and the last."""
+    query = "SELECT b.body FROM events e JOIN event_bodies b ON b.seq = e.seq WHERE e.subject = ? AND e.kind = 'erase'"
+    for (body,) in database.read(query, [AUDIT_LOG]):
+        note = json.loads(body)
+        yield from ((note["cause"], first, last) for first, last in note.get("records", ()))
+
+
+def _unfile(transaction: Transaction, seq: int, body: str) -> None:
+    try:
+        own = [(*tag, seq) for tag in tags(Record.model_validate_json(body))]
+    except ValueError:
+        transaction.run("DELETE FROM audit_tags WHERE seq = ?", [seq])  # Slow, but damage must not stop an erasure.
+    else:
+        transaction.run_many("DELETE FROM audit_tags WHERE name = ? AND value = ? AND seq = ?", own)
+
+
+def _as_ranges(seqs: Sequence[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for seq in seqs:
+        if ranges and ranges[-1][1] == seq - 1:
+            ranges[-1][1] = seq
+        else:
+            ranges.append([seq, seq])
+    return ranges

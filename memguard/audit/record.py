@@ -12,6 +12,8 @@ from memguard.gate.inputs import Signals, Situation
 from memguard.memory import Action
 from memguard.validation import Frozen
 
+RecordKind = Literal["recall", "screen", "tool_call", "reply"]
+
 
 class Considered(Frozen):
     """One memory that the gate looked at."""
@@ -28,7 +30,7 @@ class Considered(Frozen):
 class Record(Frozen):
     id: str
     at: datetime
-    kind: Literal["recall", "screen", "tool_call", "reply"]
+    kind: RecordKind
     action: Action
     enforced_action: Action
     namespaces: tuple[str, ...]
@@ -41,6 +43,8 @@ class Record(Frozen):
     """The request or the tool call, with sensitive values masked."""
     call: str | None = None
     """For a tool call: a digest of its exact name and arguments."""
+    k: int = 0
+    """The most evidence that was asked for."""
     situation: Situation | None = None
     evidence: tuple[Considered, ...] = ()
     rules: tuple[Considered, ...] = ()
@@ -54,3 +58,11 @@ class Record(Frozen):
     @property
     def enforced(self) -> bool:
         return self.action == self.enforced_action
+
+    @property
+    def deciding(self) -> Considered | None:
+        """The rule, or failing that the memory, that gave a restricted turn its action."""
+        if self.action is Action.ANSWER:
+            return None
+        judged = ((item, item.verdict) for item in (*self.rules, *self.evidence))
+        return next((item for item, v in judged if v and v.decisive and v.action is self.action), None)
