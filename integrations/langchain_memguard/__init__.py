@@ -1,5 +1,45 @@
 """memguard for LangChain. docs/langchain.md covers chains, and docs/agents.md agents."""
 
-from langchain_memguard._retriever import GuardedRetriever
+from __future__ import annotations
 
-__all__ = ["GuardedRetriever"]
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from langchain_memguard._retriever import GuardedRetriever
+from langchain_memguard._review import Review
+from langchain_memguard._runnable import GuardedRunnable
+from langchain_memguard._sync import SyncReport, sync_rules
+
+if TYPE_CHECKING:
+    from langchain_memguard._middleware import MemGuardMiddleware
+    from langchain_memguard._tools import recall_tool, remember_tool
+
+__all__ = [
+    "GuardedRetriever",
+    "GuardedRunnable",
+    "MemGuardMiddleware",
+    "Review",
+    "SyncReport",
+    "recall_tool",
+    "remember_tool",
+    "sync_rules",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name in ("recall_tool", "remember_tool"):
+        return getattr(import_module("langchain_memguard._tools"), name)
+    if name != "MemGuardMiddleware":
+        raise AttributeError(f"module 'langchain_memguard' has no attribute {name!r}")
+    try:
+        return import_module("langchain_memguard._middleware").MemGuardMiddleware
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in ("langchain", "langgraph"):
+            raise
+        raise ImportError(
+            "MemGuardMiddleware needs LangChain's agents. Install the `agents` extra, or run `pip install langchain`."
+        ) from error
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -35,9 +35,9 @@ class Labeller:
         else:
             mapped = (self.labels or {}).items()
             fields = {ours: value for theirs, ours in mapped if not _blank(value := document.metadata.get(theirs))}
-        return {**fields, "trust": "owner" if self._owns(document) else "tool"}
+        return {**fields, "trust": "owner" if self.owns(document) else "tool"}
 
-    def _owns(self, document: Document) -> bool:
+    def owns(self, document: Document) -> bool:
         if isinstance(self.owner, Mapping):
             metadata = document.metadata
             return all(key in metadata and metadata[key] == value for key, value in self.owner.items())

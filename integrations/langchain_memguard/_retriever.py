@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, StrictInt, model_validator
 from langchain_memguard import _pieces
 from langchain_memguard._documents import recalled
 from langchain_memguard._labels import Labeller, Labels, Owner
-from langchain_memguard._scope import CallerSource, NamespaceSource, scope_of
+from langchain_memguard._scope import CallerSource, NamespaceSource, scope_of, tool_run
 from langchain_memguard._screening import screen
 from langchain_memguard._unwatched import unwatched
 from memguard import limits
@@ -95,6 +95,15 @@ async def agated(source: GuardedRetriever, query: str, config: RunnableConfig | 
 
 
 def _gate(
+    source: GuardedRetriever, query: str, found: Any, config: RunnableConfig | None, options: dict[str, Any]
+) -> Gated:
+    decision, documents = _decide(source, query, found, config, options)
+    if enclosing := tool_run.get():
+        enclosing.decisions.append(decision)
+    return decision, documents
+
+
+def _decide(
     source: GuardedRetriever, query: str, found: Any, config: RunnableConfig | None, options: dict[str, Any]
 ) -> Gated:
     if not isinstance(query, str):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, TypedDict, TypeVar
 
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 from pydantic import BaseModel
 
+from memguard.decision import Decision
 from memguard.errors import InputError
 from memguard.memory import CallerLike
 
@@ -32,8 +34,24 @@ class Scope(TypedDict):
     thread: str | None
 
 
+@dataclasses.dataclass(frozen=True)
+class ToolRun:
+    """Links the middleware to the retrievers and memory tools that run inside one of its tool calls."""
+
+    scope: Scope
+    decisions: list[Decision] = dataclasses.field(default_factory=list)
+
+
+tool_run: ContextVar[ToolRun | None] = ContextVar("memguard_tool_run", default=None)
+
+
 def scope_of(config: RunnableConfig | None, namespace: NamespaceSource, caller: CallerSource) -> Scope:
     run = _values(config)
+    if enclosing := tool_run.get():
+        # A reviewer may have resumed the run under another config, but the turn is still the user's.
+        turn = enclosing.scope
+        run |= {NAMESPACE_KEY: turn["namespace"]} if namespace is None or NAMESPACE_KEY in run else {}
+        run |= {CALLER_KEY: turn["caller"]} if caller is None or CALLER_KEY in run else {}
     thread = run.get("thread_id")
     scope = Scope(
         namespace=_chosen(namespace, run, NAMESPACE_KEY),

@@ -1,0 +1,56 @@
+"""Pauses an agent until a person has answered a review."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langgraph.func import task
+from langgraph.types import interrupt
+
+from langchain_memguard._review import Review
+from langchain_memguard._steps import Call, Steps
+from memguard.decision import Decision
+
+_HOW = 'Resume with {"approved": true, "by": "your name"}, or with {"approved": false}.'
+
+
+def ask_person(review: Review) -> str | None:
+    question = {
+        "decision": review.decision.id,
+        "notice": review.decision.notice,
+        "caller": review.caller.id,
+        "request": review.request,
+        "tool": review.tool,
+        "arguments": review.arguments,
+        "how": _HOW,
+    }
+    answer = interrupt(question)
+    while True:
+        approved, by = (answer.get("approved"), answer.get("by")) if isinstance(answer, Mapping) else (None, None)
+        if approved is False:
+            return None
+        if approved is True and isinstance(by, str) and by.strip():
+            return by
+        # An error would leave the thread stuck, since LangGraph replays the same answer.
+        answer = interrupt({**question, "error": "That answer was not understood."})
+
+
+def checkpointed(decide: Callable[[], list[Decision]]) -> Steps[list[Decision]]:
+    """Decides once, although LangGraph runs a paused step again from its start.
+
+    So there is one audit record, and the person's answer applies to the decision that they were shown.
+    """
+
+    def dumped() -> list[dict[str, Any]]:
+        return [decision.model_dump(mode="json") for decision in decide()]
+
+    async def adumped() -> list[dict[str, Any]]:
+        return await asyncio.to_thread(dumped)
+
+    async def awaiting() -> Any:
+        return await task(name="memguard")(adumped)()
+
+    dumps = yield Call(lambda: task(name="memguard")(dumped)().result(), awaiting)
+    return [Decision.model_validate(dump) for dump in dumps]

@@ -1,0 +1,290 @@
+"""GuardedRunnable: the memory provider of an LCEL chain."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    convert_to_messages,
+)
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import AddableDict, Runnable, RunnableConfig
+from langchain_core.runnables.base import RunnableLike, coerce_to_runnable
+
+from langchain_memguard import _messages
+from langchain_memguard._capture import capture as save
+from langchain_memguard._labels import Labels, Owner
+from langchain_memguard._replies import check_options, instead_of, reply_metadata
+from langchain_memguard._retriever import GuardedRetriever, agated, gated
+from langchain_memguard._review import Review, Verifier, ask, awaits_review
+from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
+from langchain_memguard._steps import Call, Steps, arun, run
+from memguard.decision import Decision
+from memguard.errors import InputError
+from memguard.gate.render import joined
+from memguard.guard import MemGuard
+from memguard.memory import Action, Caller
+
+_QUESTION_KEYS = ("question", "input", "query", "messages")
+_HISTORY_KEYS = ("history", "chat_history")
+
+
+@dataclass(frozen=True)
+class _Turn:
+    decision: Decision | None
+    scope: Scope | None = None
+    said: str = ""
+    prompt: Any = None
+    """What the wrapped step is given."""
+    reply: str | None = None
+    """Set where the turn ends without the model."""
+
+
+class GuardedRunnable(Runnable[Any, Any]):
+    """Wraps the answering step of a chain, and supplies its memory.
+
+        chain = GuardedRunnable(prompt | model | StrOutputParser(), guard=guard)
+        chain.invoke("When is the office open?")
+
+    The input is a question, a dict that holds one, or chat messages. The step gets that dict with `context` added; a
+    bare question arrives as `question`. Messages, and whatever is sent to a bare chat model, get the context in their
+    system message. Withheld values are masked throughout. A blocked turn is answered without running the step.
+
+    Args:
+        step: What answers, usually `prompt | model`.
+        guard: The store and the gate.
+        k: The most evidence to supply.
+        namespace: One or several, unless the run sets `memguard_namespace`; or a function of the run's values.
+        caller: Who asks, unless the run sets `memguard_caller`; or a function of the run's values.
+        retriever: Supplies the documents in place of the guard's store. `labels` and `owner` are as for
+            `GuardedRetriever`.
+        input_key: The key of the question. Left out, it is `question`, `input`, `query` or `messages`.
+        context_key: The key under which the step gets the context.
+        verifier: Asked about a `verify_first` turn. It returns the approver's name, or None to end the turn.
+        capture: Saves what the user states, in the last namespace named.
+        append_notice: Adds the decision's notice to a reply that is text or a message.
+        return_decision: Makes the output `{"answer": ..., "decision": Decision}`.
+        failure_reply: The reply when the gate fails, in place of the error. The step does not run.
+    """
+
+    def __init__(
+        self,
+        step: RunnableLike[Any, Any],
+        *,
+        guard: MemGuard,
+        k: int | None = None,
+        namespace: NamespaceSource = None,
+        caller: CallerSource = None,
+        retriever: Runnable[Any, Any] | None = None,
+        labels: Labels = None,
+        owner: Owner = False,
+        input_key: str | None = None,
+        context_key: str = "context",
+        verifier: Verifier | None = None,
+        capture: bool = False,
+        append_notice: bool = False,
+        return_decision: bool = False,
+        failure_reply: str | None = None,
+    ) -> None:
+        check_options(guard, failure_reply)
+        if verifier is not None and not callable(verifier):
+            raise InputError("`verifier` must be a function. Only `MemGuardMiddleware` can interrupt.")
+        if capture and retriever is not None:
+            raise InputError("`capture` saves to the guard's store, which `retriever` replaces. Use one or the other.")
+        self._step = coerce_to_runnable(step)
+        self._source = GuardedRetriever(
+            guard=guard, k=k, namespace=namespace, caller=caller, retriever=retriever, labels=labels, owner=owner
+        )
+        self._question_keys = (input_key,) if input_key else _QUESTION_KEYS
+        self._context_key, self._verifier, self._capture = context_key, verifier, capture
+        self._append_notice, self._return_decision, self._failure_reply = append_notice, return_decision, failure_reply
+        self._takes_messages = _mentions_messages(self._step.InputType)
+        self._gives_messages = _mentions_messages(self._step.OutputType)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
+        """The step's answer to a gated turn. Keywords go to the step."""
+        return self._call_with_config(lambda value, config: run(self._answer(value, config, kwargs)), input, config)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
+        """`invoke`, without blocking the event loop."""
+
+        async def answer(value: Any, config: RunnableConfig) -> Any:
+            return await arun(self._answer(value, config, kwargs))
+
+        return await self._acall_with_config(answer, input, config)
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:  # noqa: A002
+        """The decision if it was asked for, the step's chunks as they come, and then the notice."""
+
+        def chunks(values: Iterator[Any], config: RunnableConfig) -> Iterator[Any]:
+            [value] = values
+            turn = run(self._begin(value, config))
+            yield from self._opening(turn)
+            if turn.reply is None:
+                seen = []
+                for chunk in self._step.stream(turn.prompt, config, **kwargs):
+                    seen.append(chunk)
+                    yield self._chunk(chunk)
+                yield from self._closing(turn, seen)
+
+        yield from self._transform_stream_with_config(iter([input]), chunks, config)
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:  # noqa: A002
+        """`stream`, without blocking the event loop."""
+
+        async def only() -> AsyncIterator[Any]:
+            yield input
+
+        async def chunks(values: AsyncIterator[Any], config: RunnableConfig) -> AsyncIterator[Any]:
+            [value] = [value async for value in values]
+            turn = await arun(self._begin(value, config))
+            for chunk in self._opening(turn):
+                yield chunk
+            if turn.reply is None:
+                seen = []
+                async for chunk in self._step.astream(turn.prompt, config, **kwargs):
+                    seen.append(chunk)
+                    yield self._chunk(chunk)
+                for chunk in await asyncio.to_thread(self._closing, turn, seen):
+                    yield chunk
+
+        async for chunk in self._atransform_stream_with_config(only(), chunks, config):
+            yield chunk
+
+    def _answer(self, value: Any, config: RunnableConfig, options: dict[str, Any]) -> Steps[Any]:
+        turn = yield from self._begin(value, config)
+        if turn.reply is not None:
+            answer: Any = self._fixed(turn, AIMessage)
+        else:
+            answer = yield Call(
+                lambda: self._step.invoke(turn.prompt, config, **options),
+                lambda: self._step.ainvoke(turn.prompt, config, **options),
+            )
+            notice = self._finish(turn, [answer])
+            if isinstance(answer, BaseMessage):
+                metadata = answer.response_metadata | reply_metadata(turn.decision)
+                answer = answer.model_copy(update={"response_metadata": metadata})
+                answer = _messages.with_text(answer, notice) if notice else answer
+            elif isinstance(answer, str) and notice:
+                answer = f"{answer}\n\n{notice}"
+        return {"answer": answer, "decision": turn.decision} if self._return_decision else answer
+
+    def _begin(self, value: Any, config: RunnableConfig) -> Steps[_Turn]:
+        conversation = self._conversation(value)
+        try:
+            return (yield from self._gate(value, conversation, config))
+        except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
+            return _Turn(None, reply=instead_of(error, self._failure_reply))
+
+    def _gate(self, value: Any, conversation: list[BaseMessage], config: RunnableConfig) -> Steps[_Turn]:
+        source, request = self._source, _messages.request_of(conversation)
+        scope = scope_of(config, source.namespace, source.caller)
+        recall = Call(lambda: gated(source, request, config, {}), lambda: agated(source, request, config, {}))
+        decision, documents = yield recall
+        if self._verifier and awaits_review(decision):
+            masked = _messages.masker(source.guard, scope)(request)
+            review = Review(decision=decision, caller=Caller.of(scope["caller"]), request=masked)
+            if not (approver := (yield from ask(self._verifier, review))):
+                return _Turn(decision, reply=decision.notice)
+            source.guard.verify(decision.id, by=approver)
+            decision, documents = yield recall
+        if decision.enforced_action is Action.BLOCK:
+            return _Turn(decision, reply=decision.notice)
+        context = decision.context if source.retriever is None else joined([d.page_content for d in documents])
+        prompt = self._prompt(value, conversation, context, _messages.masker(source.guard, scope, decision))
+        return _Turn(decision, scope, _messages.latest_words(conversation), prompt)
+
+    def _conversation(self, value: Any) -> list[BaseMessage]:
+        if not isinstance(value, Mapping):
+            return _as_messages(value)
+        key = next((key for key in self._question_keys if key in value), None)
+        if key is None:
+            raise InputError(f"The input has no `{self._question_keys[0]}`. Name the question's key with `input_key=`.")
+        histories = (value[name] for name in _HISTORY_KEYS if isinstance(value.get(name), list | tuple))
+        earlier = [message for history in histories for message in _history(history)]
+        return [*earlier, *_as_messages(value[key])]
+
+    def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: _messages.Rewrite) -> Any:
+        if isinstance(value, str) and not self._takes_messages:
+            return {self._question_keys[0]: mask(value), self._context_key: context}
+        if isinstance(value, Mapping) and not self._takes_messages:
+            return {**_messages.rewritten(value, mask), self._context_key: context}
+        messages = _messages.rewritten(conversation, mask)
+        first = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
+        system = _messages.with_context(first, context)
+        return [system, *messages] if system else messages
+
+    def _finish(self, turn: _Turn, outputs: list[Any]) -> str:
+        """Records the reply and saves the turn. Gives the notice to append."""
+        decision, guard = turn.decision, self._source.guard
+        if decision is None or turn.scope is None:
+            return ""
+        try:
+            guard.record_reply(decision.id, _text_of(outputs))
+            if self._capture:
+                save(guard, turn.said, decision, turn.scope)
+        except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose to go on without errors.
+            instead_of(error, self._failure_reply)
+        return decision.notice if self._append_notice else ""
+
+    def _fixed(self, turn: _Turn, kind: type[AIMessage]) -> Any:
+        metadata = reply_metadata(turn.decision)
+        return kind(turn.reply or "", response_metadata=metadata) if self._gives_messages else turn.reply
+
+    def _chunk(self, chunk: Any) -> Any:
+        return AddableDict(answer=chunk) if self._return_decision else chunk
+
+    def _opening(self, turn: _Turn) -> list[Any]:
+        decision = [AddableDict(decision=turn.decision)] if self._return_decision else []
+        return decision if turn.reply is None else [*decision, self._chunk(self._fixed(turn, AIMessageChunk))]
+
+    def _closing(self, turn: _Turn, seen: list[Any]) -> list[Any]:
+        notice = self._finish(turn, seen)
+        ending = f"\n\n{notice}" if notice else ""
+        if seen and isinstance(seen[-1], AIMessageChunk):
+            return [self._chunk(AIMessageChunk(ending, response_metadata=reply_metadata(turn.decision)))]
+        if ending and seen and isinstance(seen[-1], BaseMessage):  # A model that cannot stream gives one message.
+            return [self._chunk(AIMessageChunk(ending))]
+        return [self._chunk(ending)] if ending and all(isinstance(chunk, str) for chunk in seen) else []
+
+
+def _as_messages(value: Any) -> list[BaseMessage]:
+    if isinstance(value, str):
+        return [HumanMessage(value)]
+    if isinstance(value, PromptValue):
+        return value.to_messages()
+    try:
+        return convert_to_messages(value if isinstance(value, Sequence) else [value])
+    except (ValueError, NotImplementedError, TypeError):
+        pass  # LangChain's error quotes the input.
+    raise InputError(f"The question must be text or chat messages, and this {type(value).__name__} is neither.")
+
+
+def _history(history: Sequence[Any]) -> list[BaseMessage]:
+    """Earlier turns only help to read a follow-up, so a history in the application's own format is passed over."""
+    try:
+        messages = _as_messages(history)
+    except InputError:
+        return []
+    # An unanswered message is an earlier turn, not a part of this one.
+    return [*messages, AIMessage("")] if messages and _messages.is_user(messages[-1]) else messages
+
+
+def _text_of(outputs: list[Any]) -> str:
+    if all(isinstance(output, str | BaseMessage) for output in outputs):
+        return "".join(output.text if isinstance(output, BaseMessage) else output for output in outputs)
+    return str(outputs[-1])  # Parsers stream ever fuller copies.
+
+
+def _mentions_messages(annotation: Any) -> bool:
+    if isinstance(annotation, type) and issubclass(annotation, BaseMessage | PromptValue):
+        return True
+    return any(map(_mentions_messages, get_args(annotation)))

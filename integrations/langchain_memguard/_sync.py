@@ -1,0 +1,149 @@
+"""Keeps the rules of an outside collection in the rule lane, where they apply however low they would rank."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from langchain_core.documents import Document
+
+from langchain_memguard._labels import Labeller, Labels, Owner
+from langchain_memguard._pieces import pieces
+from memguard import limits
+from memguard.errors import InputError
+from memguard.guard import MemGuard
+from memguard.memory import Memory
+from memguard.reading.types import states_rule
+from memguard.recall.turn import checked_namespaces
+from memguard.validation import checked_name
+
+_KEY = "memguard_sync"
+_PAGE = 2_000
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    """Counts of documents, and of what became of their rules."""
+
+    documents: int
+    owned: int
+    """Documents that `owner` matched. Only they were read."""
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+
+
+def sync_rules(
+    guard: MemGuard,
+    source: Any,
+    *,
+    owner: Owner,
+    labels: Labels = None,
+    namespace: str | None = None,
+    name: str | None = None,
+    dry_run: bool = False,
+    progress: Callable[[int, int], object] | None = None,
+) -> SyncReport:
+    """Copies the owner's documents that state rules into the guard, and follows their edits and deletions.
+
+    The source is only read. An edited rule is superseded and a deleted one archived, all in one transaction.
+
+    Args:
+        guard: Where the rules go.
+        source: A langchain-chroma store, a Chroma collection, or all the documents of any other store.
+        owner: Which documents may state rules: metadata to match, a function of a document, or True for all.
+        labels: Metadata keys mapped to memguard's labels, or a function from a document to labels.
+        namespace: The namespace of the rules.
+        name: Tells this source's rules from another's. A Chroma collection's is its folder and its name.
+        dry_run: Only count.
+        progress: Called with how many documents have been read, and how many there are to read.
+    """
+    labeller = Labeller(labels, owner)
+    [space] = checked_namespaces(namespace, guard.policy)
+    documents, own_name = _open(source)
+    name = checked_name(name or own_name, "name")
+    records, total, owned = _owned_records(guard, documents, labeller)
+    standing = _standing(guard, space, name)
+    if total and not owned and not standing:
+        raise InputError(f"`owner` matches none of the {total:,} documents. Check the key and the value.")
+    gone = [memory for digest, memory in standing.items() if digest not in records]
+    edited = {memory.metadata[_KEY]["document"]: memory for memory in gone if memory.metadata[_KEY]["document"]}
+    unread = [(digest, *found) for digest, found in records.items() if digest not in standing]
+    new = []
+    for done, (digest, document_id, memory) in enumerate(unread, start=1):
+        if states_rule(memory, guard.preview([memory])[0]):
+            older = edited.pop(document_id, None)
+            origin = {_KEY: {"source": name, "document": document_id, "digest": digest}}
+            place = {"namespace": space, "metadata": origin, "supersedes": older.id if older else None}
+            new.append(memory.model_copy(update=place))
+        if progress:
+            progress(done, len(unread))
+    replaced = {memory.supersedes for memory in new if memory.supersedes}
+    # Neither retracted nor erased: the rule did hold, and the audit records that cite it must keep their content.
+    archived = [
+        {**memory.model_dump(exclude={"id"}), "status": "archived", "supersedes": memory.id, "metadata": {}}
+        for memory in gone
+        if memory.id not in replaced
+    ]
+    if not dry_run:
+        guard.add_many([*new, *archived])
+    return SyncReport(total, owned, len(new) - len(replaced), len(replaced), len(archived), len(standing) - len(gone))
+
+
+def source_name(folder: str | Path, collection: str) -> str:
+    """LangChain calls every collection "langchain", so the name alone would let two stores retire each other's rules."""
+    return f"{Path(folder).expanduser().resolve()}#{collection}"[-limits.NAME_CHARACTERS :]
+
+
+def _open(source: Any) -> tuple[Iterable[Any], str]:
+    collection = getattr(source, "_collection", source)
+    if all(hasattr(collection, part) for part in ("get", "count", "name")):
+        settings = collection._client.get_settings()
+        local = settings.is_persistent
+        return _pages(collection), source_name(
+            settings.persist_directory, collection.name
+        ) if local else collection.name
+    if isinstance(source, str | bytes) or not isinstance(source, Iterable):
+        raise InputError("`source` must be a Chroma store, a Chroma collection or a list of Documents.")
+    return source, "documents"
+
+
+def _pages(collection: Any) -> Iterator[Document]:
+    # Ids first: paging by offset skips a document when another is deleted meanwhile, and its rule would be dropped.
+    ids = collection.get(include=[])["ids"]
+    for start in range(0, len(ids), _PAGE):
+        page = collection.get(ids=ids[start : start + _PAGE], include=["documents", "metadatas"])
+        for name, text, metadata in zip(page["ids"], page["documents"], page["metadatas"], strict=True):
+            if text and text.strip():
+                yield Document(text, id=name, metadata=metadata or {})
+
+
+def _owned_records(
+    guard: MemGuard, documents: Iterable[Any], labeller: Labeller
+) -> tuple[dict[str, tuple[str | None, Memory]], int, int]:
+    """Keyed by content, so that indexing a collection anew, under new ids, changes nothing."""
+    records: dict[str, tuple[str | None, Memory]] = {}
+    total = owned = 0
+    for document in documents:
+        if not isinstance(document, Document):
+            raise InputError(f"`source` holds a {type(document).__name__}. It must hold Documents.")
+        total += 1
+        if not labeller.owns(document):
+            continue
+        owned += 1
+        for text in pieces(document.page_content, limits.TEXT_CHARACTERS):
+            memory = Memory.from_record({**labeller(document), "text": text}, f"the document {document.id or total!r}")
+            content = json.dumps(memory.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), sort_keys=True)
+            records.setdefault(guard.document_id(content), (document.id, memory))
+    return records, total, owned
+
+
+def _standing(guard: MemGuard, namespace: str, name: str) -> dict[str, Memory]:
+    memories = guard.memories(namespace)
+    replaced = {memory.supersedes for memory in memories}
+    origins = ((memory, memory.metadata.get(_KEY)) for memory in memories if memory.id not in replaced)
+    return {origin["digest"]: memory for memory, origin in origins if origin and origin["source"] == name}
