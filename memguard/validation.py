@@ -88,6 +88,12 @@ def checked_name(value: object, what: str) -> str:
     return value
 
 
+def checked_reason(value: object) -> str:
+    if not isinstance(value, str) or len(value) > limits.REQUEST_CHARACTERS:
+        raise InputError(f"`reason` must be text of at most {limits.REQUEST_CHARACTERS:,} characters.")
+    return value.encode(errors="replace").decode()
+
+
 def checked_time(value: datetime | date | str, what: str) -> datetime:
     try:
         return in_utc(value if isinstance(value, datetime) else datetime.fromisoformat(str(value)))

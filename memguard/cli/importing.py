@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from memguard.importing.loading import Finding, Summary
 
 _LISTED = 20
+_RESTORED = {"retract": "Retractions", "overrule": "Overrules", "policy": "Policies published, for the whole store"}
 
 
 def import_command(
@@ -46,7 +47,7 @@ def import_command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Import JSON, JSON Lines, CSV, TSV, YAML, notes, chat transcripts or a Chroma collection.
+    """Import JSON, JSON Lines, CSV, TSV, YAML, notes, chat transcripts, a Chroma collection or an export.
 
     All is imported or nothing, and a second run adds nothing.
     """
@@ -65,6 +66,7 @@ def import_command(
     with progress_bar("Importing") as progress:
         # Before the store is opened, so that a bad file leaves no empty store behind.
         contents = [read_file(path, options) for path in files]
+        preset = preset or next((c.history.preset for c in contents if c.history and _is_new(store)), None)
         with _guard(store, dry_run, policy, preset) as guard:
             summary = import_contents(guard, contents, dry_run=dry_run, progress=progress)
     if as_json:
@@ -80,13 +82,18 @@ def _renaming(text: str) -> tuple[str, str]:
     return theirs, ours
 
 
+def _is_new(store: str) -> bool:
+    from memguard.ledger.sqlite import is_store
+
+    return "://" not in store and not is_store(Path(store).expanduser())
+
+
 def _guard(
     store: str, dry_run: bool, policy: str | None, preset: Literal["default", "multilingual"] | None
 ) -> MemGuard:
     from memguard.guard import MemGuard
-    from memguard.ledger.sqlite import is_store
 
-    if dry_run and "://" not in store and not is_store(Path(store).expanduser()):
+    if dry_run and _is_new(store):
         return MemGuard(policy=policy, preset=preset)
     return open_guard(store, create=True, policy=policy, preset=preset)
 
@@ -95,6 +102,8 @@ def _print(summary: Summary) -> None:
     verb = "Would add" if summary.dry_run else "Added"
     noun = "memory" if summary.added == 1 else "memories"
     console.print(safe(f"{verb} {summary.added} {noun}; {summary.already_stored} already in the store.", "bold"))
+    for kind, count in summary.restored.items():
+        console.print(safe(f"{_RESTORED[kind]}: {count}"))
     for reason, count in summary.skipped.items():
         console.print(safe(f"Skipped ({reason}): {count}"))
     if summary.added:

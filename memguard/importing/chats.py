@@ -85,7 +85,7 @@ class Conversation:
         # The role alone sets trust: a message is a model's or a tool's output, and cannot vouch for itself.
         fields |= {"text": text, "trust": _TRUST.get(role, "tool")}
         fields.setdefault("speaker", message.get("name") or role)
-        return Row(fields, place, follows)
+        return Row(fields, place, follows, own_thread=fields.get("thread") == self._thread)
 
 
 def _text(content: object, place: Place) -> str:

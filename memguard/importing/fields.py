@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from memguard.importing import names
@@ -41,7 +42,7 @@ def rename_fields(row: Row, rename: Mapping[str, str]) -> Row:
     if governs := _take_object(fields, "governs", row.place):
         fields["governs"] = _standard(governs, {}, row.place)
     filled = names.with_aliases(fields)
-    return Row({filled[name]: value for name, value in fields.items()}, row.place, row.follows)
+    return replace(row, fields={filled[name]: value for name, value in fields.items()})
 
 
 def _standard(fields: Mapping[str, Any], rename: Mapping[str, str], place: Place) -> dict[str, Any]:

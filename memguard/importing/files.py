@@ -14,6 +14,7 @@ from memguard.importing import names
 from memguard.importing.chroma import DATABASE, parse_chroma
 from memguard.importing.dates import order_shown
 from memguard.importing.decoding import read_text, unfenced
+from memguard.importing.exports import is_export, parse_export
 from memguard.importing.fields import convert_values, rename_fields
 from memguard.importing.notes import parse_notes
 from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows
@@ -21,6 +22,7 @@ from memguard.importing.shapes import find_rows
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
 from memguard.memory import TRUST_RANK, Memory
+from memguard.oversight.transfer import History
 
 _FORMATS: dict[str, Format] = {
     ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
@@ -36,6 +38,8 @@ class Entry:
     record: dict[str, Any]
     memory: Memory
     place: Place
+    derived: tuple[str, ...] = ()
+    """The fields that are plain digests of the text. A store gets them only under its own key."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Contents:
 
     entries: list[Entry]
     skipped: Counter[str]
+    history: History | None = None
+    """Set where the file is an export of a store."""
 
     @property
     def records(self) -> list[dict[str, Any]]:
@@ -58,7 +64,13 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
         FileError: Something is wrong or ambiguous, or there is no memory at all. It names the line.
     """
     path, options = Path(path), options or ReadOptions()
-    found = _parse(path, options)
+    if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
+        found = parse_chroma(path, options.collection)
+    elif is_export(text := read_text(path, encoding=options.encoding, max_mb=options.max_mb)):
+        memories, history, left_out = parse_export(text, Place(str(path)), options)
+        return Contents([Entry(memory.model_dump(), memory, place) for memory, place in memories], left_out, history)
+    else:
+        found = _parse(path, text, options)
     if not found.rows:
         skipped = ", ".join(f"{reason}: {count}" for reason, count in found.skipped.items())
         cause = f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
@@ -68,10 +80,7 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
     return Contents(distinct, found.skipped + Counter({"repeat": len(entries) - len(distinct)}))
 
 
-def _parse(path: Path, options: ReadOptions) -> Rows:
-    if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
-        return parse_chroma(path, options.collection)
-    text = read_text(path, encoding=options.encoding, max_mb=options.max_mb)
+def _parse(path: Path, text: str, options: ReadOptions) -> Rows:
     kind = options.format or _format_of(path, text)
     place, rename = Place(str(path), 1), options.rename
     if kind in ("markdown", "text"):
@@ -108,6 +117,7 @@ def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
     if options.namespace is not None and record.setdefault("namespace", options.namespace) != options.namespace:
         cause = f"belongs to the namespace {record['namespace']!r}, not {options.namespace!r}"
         raise FileError(row.place, f"{cause}; leave out --namespace, or remove that field")
+    derived = ("id",) * ("id" not in record) + ("thread",) * row.own_thread
     record.setdefault("id", derive_id(record, row.follows))
     try:
         memory = Memory.from_record(record)
@@ -116,7 +126,7 @@ def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
             memory = Memory.from_record(record)
     except InputError as error:
         raise FileError(row.place, str(error)) from None
-    return Entry(record, memory, row.place)
+    return Entry(record, memory, row.place, derived)
 
 
 def derive_id(record: dict[str, Any], follows: str = "") -> str:

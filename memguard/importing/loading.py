@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from memguard.errors import InputError
 from memguard.importing.files import Contents, Entry, difference, without_repeats
 from memguard.importing.rows import FileError
 from memguard.memory import TRUST_RANK, Memory, strictest
+from memguard.oversight import transfer
 from memguard.reading.types import Reading, declared_action, rule_strictness, states_rule
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ class Summary:
     rules: tuple[Finding, ...]
     sensitive: tuple[Finding, ...]
     unread: int
+    restored: dict[str, int]
+    """From an export: how many events of each kind (retract, overrule, policy) are new to the store."""
 
 
 def import_contents(
@@ -52,11 +56,28 @@ def import_contents(
     Raises:
         FileError: A record contradicts another file or the store. Nothing was added.
     """
-    everything = [entry for contents in files for entry in contents.entries]
+    history = next((contents.history for contents in files if contents.history), None)
+    if history and len(files) > 1:
+        raise InputError("An export of a store is imported by itself. Import the other files in a second run.")
+    everything = [_keyed(guard, entry) for contents in files for entry in contents.entries]
     entries = without_repeats(everything)
     skipped = sum((contents.skipped for contents in files), Counter(repeat=len(everything) - len(entries)))
-    new = _new_entries(guard, entries)
-    readings = _read(guard, [entry.memory for entry in new], dry_run, progress or (lambda *_: None))
+    new = _new_entries(guard, entries, after_erasure=history is not None)
+    memories = [entry.memory for entry in new]
+    advance = _counter(progress, len(new))
+    changes: list[transfer.Change] = []
+    if history and dry_run:
+        changes = transfer.missing_changes(guard._store.database, history)
+    elif history:
+        changes = transfer.restore(guard._store, memories, history, advance)
+    elif not dry_run:
+        guard.add_many(memories, progress=advance)
+    if history and _policies(history.changes) > _policies(changes):
+        skipped["policy, since the store has had one published"] += 1
+    if dry_run:
+        readings = _preview(guard, memories, advance)
+    else:
+        readings = [guard.reading(memory.id, namespace=memory.namespace) for memory in memories]
     pairs = list(zip(new, readings, strict=True))
     return Summary(
         dry_run=dry_run,
@@ -66,23 +87,44 @@ def import_contents(
         rules=_findings(pairs, _strictness),
         sensitive=_findings(pairs, _classes),
         unread=sum(reading.unread for reading in readings),
+        restored=dict(Counter(str(change.event) for change in changes)),
     )
 
 
-def _new_entries(guard: MemGuard, entries: Sequence[Entry]) -> list[Entry]:
+def _policies(changes: Sequence[transfer.Change]) -> int:
+    return sum(isinstance(change, transfer.Published) for change in changes)
+
+
+def _keyed(guard: MemGuard, entry: Entry) -> Entry:
+    """An id is shown beside the masked text, and a plain digest would let anyone test guesses at a masked PIN."""
+    plain = {name: str(getattr(entry.memory, name)) for name in entry.derived}
+    keyed = {name: f"{value.partition('-')[0]}-{guard.document_id(value)[-16:]}" for name, value in plain.items()}
+    return replace(entry, memory=entry.memory.model_copy(update=keyed)) if keyed else entry
+
+
+def _said(memory: Memory) -> tuple[object, ...]:
+    return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
+
+
+def _new_entries(guard: MemGuard, entries: Sequence[Entry], *, after_erasure: bool) -> list[Entry]:
     namespaces = sorted({entry.memory.namespace for entry in entries})
     stored = {(name, memory.id): memory for name in namespaces for memory in guard.memories(name)}
+    # A note that came here in an export has an id under the other store's key.
+    moved = {_said(memory): memory for memory in stored.values() if memory.id.startswith("m-") and not memory.thread}
     new = []
     for entry in entries:
         memory = entry.memory
+        if "id" in entry.derived and (twin := moved.get(_said(memory))):
+            memory = memory.model_copy(update={"id": twin.id})
         if (older := stored.get((memory.namespace, memory.id))) is None:
             new.append(entry)
-        elif name := difference(entry, older):
+        elif name := difference(replace(entry, memory=memory), older):
             cause = f"{memory.id!r} is in the store already, and its {name} differs. Nothing is overwritten"
             raise FileError(entry.place, f"{cause}: give this record a new id, and supersedes {memory.id!r}")
     known = stored | {(entry.memory.namespace, entry.memory.id): entry.memory for entry in new}
     for entry in new:
-        _check_replacement(entry, known)
+        if not after_erasure or (entry.memory.namespace, entry.memory.supersedes) in known:
+            _check_replacement(entry, known)
     return new
 
 
@@ -101,22 +143,25 @@ def _check_replacement(entry: Entry, known: Mapping[tuple[str, str], Memory]) ->
     raise FileError(entry.place, f"supersedes {memory.supersedes!r}, {cause}")
 
 
-def _read(guard: MemGuard, memories: Sequence[Memory], dry_run: bool, progress: Progress) -> list[Reading]:
+def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:
     done = 0
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        progress(done, len(memories))
+        if progress:
+            progress(done, total)
 
     advance(0)
-    if not dry_run:
-        guard.add_many(memories, progress=advance)
-        return [guard.reading(memory.id, namespace=memory.namespace) for memory in memories]
+    return advance
+
+
+def _preview(guard: MemGuard, memories: Sequence[Memory], advance: Callable[[int], None]) -> list[Reading]:
     readings: list[Reading] = []
     for start in range(0, len(memories), _PREVIEW_STEP):
-        readings += guard.preview(memories[start : start + _PREVIEW_STEP])
-        advance(len(readings) - done)
+        batch = memories[start : start + _PREVIEW_STEP]
+        readings += guard.preview(batch)
+        advance(len(batch))
     return readings
 
 

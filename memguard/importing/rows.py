@@ -71,12 +71,13 @@ class Row:
     """One would-be memory.
 
     `follows` stands for the turns before this one in a conversation, so that the same words said twice get
-    two ids.
+    two ids. `own_thread` says that the thread's name was derived from the conversation's words.
     """
 
     fields: dict[str, Any]
     place: Place
     follows: str = ""
+    own_thread: bool = False
 
 
 @dataclass

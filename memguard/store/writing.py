@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 from memguard import limits
 from memguard.errors import InputError
 from memguard.ledger import events
-from memguard.ledger.database import Reading
-from memguard.ledger.events import Kind, NewEvent
+from memguard.ledger.database import Reading, Transaction
+from memguard.ledger.events import Derived, Kind, NewEvent
 from memguard.memory import TRUST_RANK, Memory
 from memguard.store.deriving import Progress, derive, width
 from memguard.store.store import Store
+from memguard.validation import checked_name, checked_reason
 
 Record = Mapping[str, Any] | Memory
+_ERASED = 0  # The position of a replaced memory that was erased before its store was exported.
 
 
 def as_memories(records: Iterable[Record], namespace: str | None = None) -> list[Memory]:
@@ -30,6 +33,8 @@ def as_memories(records: Iterable[Record], namespace: str | None = None) -> list
         placed = record
         if namespace is not None and isinstance(record, Mapping) and record.get("namespace") is None:
             placed = {**record, "namespace": namespace}
+        elif namespace is not None and isinstance(record, Memory) and "namespace" not in record.model_fields_set:
+            placed = record.model_copy(update={"namespace": checked_name(namespace, "namespace")})
         memories.append(Memory.from_record(placed, f"record {number}" if len(batch) > 1 else "this memory"))
     return memories
 
@@ -40,16 +45,31 @@ def add(store: Store, memories: Sequence[Memory], progress: Progress | None = No
     _replaced_positions(store.database, memories)  # Refuses a bad batch before the slow part.
     derived = derive(memories, store.embedder, store.reader, progress)
     with store.database.write() as transaction:
-        store.check_embedder(width(derived[0]), transaction)
-        replaced = _replaced_positions(transaction, memories)
-        added = [
-            NewEvent(Kind.ADD, memory.namespace, _body(memory), subject, memory.id, own)
-            for memory, subject, own in zip(memories, replaced, derived, strict=True)
-        ]
-        events.append(transaction, added)
+        append(store, transaction, memories, derived)
+
+
+def append(
+    store: Store,
+    transaction: Transaction,
+    memories: Sequence[Memory],
+    derived: Sequence[Derived],
+    *,
+    after_erasure: bool = False,
+) -> None:
+    """Adds memories within a transaction. `after_erasure` lets `supersedes` name a memory that is gone."""
+    if not memories:
+        return
+    store.check_embedder(width(derived[0]), transaction)
+    replaced = _replaced_positions(transaction, memories, after_erasure)
+    added = [
+        NewEvent(Kind.ADD, memory.namespace, _body(memory), subject, memory.id, own)
+        for memory, subject, own in zip(memories, replaced, derived, strict=True)
+    ]
+    events.append(transaction, added)
 
 
 def retract(store: Store, memory_id: str, namespace: str, reason: str | None) -> None:
+    reason = None if reason is None else checked_reason(reason)
     entry = store.entry(memory_id, namespace)
     if not entry.retracted:
         with store.database.write() as transaction:
@@ -62,7 +82,7 @@ def _body(memory: Memory) -> str:
     return events.as_body(**{**fields, "id": memory.id, "trust": memory.trust})
 
 
-def _replaced_positions(database: Reading, memories: Sequence[Memory]) -> list[int | None]:
+def _replaced_positions(database: Reading, memories: Sequence[Memory], after_erasure: bool = False) -> list[int | None]:
     """Checks ids and `supersedes`, and gives the ledger position of what each memory replaces."""
     batch: dict[tuple[str, str], tuple[int, Memory]] = {}
     for seq, memory in enumerate(memories, start=events.position(database) + 1):
@@ -74,15 +94,37 @@ def _replaced_positions(database: Reading, memories: Sequence[Memory]) -> list[i
             )
         batch[key] = (seq, memory)
     _refuse_cycles(batch)
-    return [_replaced(database, batch, memory) if memory.supersedes else None for memory in memories]
+    if any("id" in memory.model_fields_set for memory in memories):
+        _refuse_replaced_ids(database, batch)
+    return [_replaced(database, batch, memory, after_erasure) if memory.supersedes else None for memory in memories]
 
 
-def _replaced(database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]], memory: Memory) -> int:
+def _refuse_replaced_ids(database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]]) -> None:
+    """A memory that took the id of an erased, replaced one would be replaced from birth, even by a less trusted one."""
+    orphans = database.read(
+        """SELECT namespace, body FROM event_bodies WHERE seq IN (
+               SELECT e.seq FROM events e WHERE e.subject >= 0 AND e.kind = 'add'
+               AND NOT EXISTS (SELECT 1 FROM event_bodies older WHERE older.seq = e.subject))"""
+    )
+    for namespace, body in orphans:
+        later = json.loads(body)
+        if (namespace, later["supersedes"]) in batch:
+            raise InputError(
+                f"The id {later['supersedes']!r} belonged to an erased memory that {later['id']!r} supersedes. "
+                "Use a new id."
+            )
+
+
+def _replaced(
+    database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]], memory: Memory, after_erasure: bool
+) -> int:
     key = (memory.namespace, str(memory.supersedes))
     if key in batch:
         seq, older = batch[key]
     elif stored := events.find_memory(database, *key):
         seq, older = stored[0], Memory.model_validate_json(stored[1])
+    elif after_erasure:
+        return _ERASED
     else:
         raise InputError(
             f"{memory.id!r} supersedes {memory.supersedes!r}, which is not in the namespace {memory.namespace!r}. "

@@ -1,0 +1,92 @@
+"""The files that `memguard export` writes. Their values are taken exactly, with none of the tidying that others get."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from memguard.errors import InputError
+from memguard.importing.rows import FileError, Place, ReadOptions
+from memguard.memory import TRUST_RANK, Memory
+from memguard.oversight import transfer
+from memguard.oversight.transfer import Added, Change, End, Header, History, Overruled, Published, Retracted
+from memguard.validation import Model, validated
+
+_Line = Added | Change | End
+_LINES: dict[str, type[_Line]] = {
+    "add": Added, "retract": Retracted, "overrule": Overruled, "policy": Published, "end": End,
+}  # fmt: skip
+
+
+def is_export(text: str) -> bool:
+    """Whether `text` opens with an export's header, whatever the file is called."""
+    return re.match(rf'\s*\{{\s*"{transfer.MARK}"', text) is not None
+
+
+def parse_export(
+    text: str, file: Place, options: ReadOptions
+) -> tuple[list[tuple[Memory, Place]], History, Counter[str]]:
+    """The memories, the rest of the history, and a count of what the options leave out."""
+    (first, top), *rest = _objects(text, file)
+    if isinstance(version := first[transfer.MARK], int) and version > transfer.FORMAT:
+        raise FileError(top, f"is an export of format {version}, from a newer memguard; upgrade memguard")
+    header = _checked(Header, first, top)
+    lines = [(_line(value, place), place) for value, place in rest]
+    end, last = lines.pop() if lines else (None, top)
+    if not isinstance(end, End):
+        raise FileError(last, "is not the end of an export, so the file was cut short; export the store again")
+    if end.events != len(lines):
+        raise FileError(last, f"counts {end.events} events, but {len(lines)} stand above it; export the store again")
+
+    memories, recorded, changes = [], {}, list[Change]()
+    skipped: Counter[str] = Counter()
+    for line, place in lines:
+        if isinstance(line, End):
+            raise FileError(place, "ends the export before its last line; export the store again")
+        if isinstance(line, Added):
+            memories.append((_within_options(line.memory, place, options), place))
+            recorded[line.memory.namespace, line.memory.id] = line.at
+        elif not isinstance(line, Published) and transfer.subject_of(line) not in recorded:
+            raise FileError(place, "is about a memory that is not above it; export the store again")
+        elif options.trust not in (None, "owner") and not isinstance(line, Retracted):
+            skipped[f"{line.event} from a file that is not trusted as the owner's"] += 1
+        else:
+            changes.append(line)
+    return memories, History(header.preset, recorded, tuple(changes)), skipped
+
+
+def _objects(text: str, file: Place) -> Iterator[tuple[dict[str, Any], Place]]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if not line.strip():
+            continue
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            value = None
+        if not isinstance(value, dict):
+            raise FileError(file.at(number), "is not one JSON object, so the export is damaged; export the store again")
+        yield value, file.at(number)
+
+
+def _line(value: dict[str, Any], place: Place) -> _Line:
+    if (model := _LINES.get(str(value.get("event")))) is None:
+        raise FileError(place, f"has no `event` that an export holds: {', '.join(_LINES)}")
+    line: _Line = _checked(model, value, place)
+    return line
+
+
+def _checked(model: type[Model], value: dict[str, Any], place: Place) -> Model:
+    try:
+        return validated(model, value, "this line")
+    except InputError as error:
+        raise FileError(place, str(error)) from None
+
+
+def _within_options(memory: Memory, place: Place, options: ReadOptions) -> Memory:
+    if options.namespace not in (None, memory.namespace):
+        cause = f"belongs to the namespace {memory.namespace!r}, not {options.namespace!r}"
+        raise FileError(place, f"{cause}; leave out --namespace")
+    if options.trust and TRUST_RANK[memory.trust] > TRUST_RANK[options.trust]:
+        return memory.model_copy(update={"trust": options.trust})
+    return memory
