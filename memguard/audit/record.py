@@ -14,6 +14,8 @@ from memguard.validation import Frozen
 
 RecordKind = Literal["recall", "screen", "tool_call", "reply"]
 
+_SCORES = ("applies", "similarity", "answers", "lexical", "dense", "fused", "rerank")
+
 
 class Considered(Frozen):
     """One memory that the gate looked at."""
@@ -25,6 +27,11 @@ class Considered(Frozen):
     signals: Signals
     verdict: Verdict | None
     """None for a rule that nearly applied, and for evidence that was shown as a rule."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The scores that its lane gave it, by name."""
+        return {name: score for name in _SCORES if (score := getattr(self.signals, name))}
 
 
 class Record(Frozen):

@@ -13,7 +13,7 @@ from memguard.errors import InputError, NotFoundError
 from memguard.ledger.database import Reading, Row
 from memguard.ledger.events import timestamp
 from memguard.memory import Action
-from memguard.validation import Frozen, Name, checked_time, validated
+from memguard.validation import Frozen, Name, checked_name, checked_time, validated
 
 _PAGE = 500
 _TAGS = ("turn", "thread", "caller", "namespace")  # The likeliest to be rare first: it drives the query.
@@ -100,7 +100,7 @@ def select(filters: Mapping[str, Any]) -> Selection:
 
 
 def position_of(database: Reading, record_id: str) -> int:
-    if rows := database.read("SELECT seq FROM audit WHERE id = ?", [record_id]):
+    if rows := database.read("SELECT seq FROM audit WHERE id = ?", [checked_name(record_id, "id")]):
         return int(rows[0][0])
     raise NotFoundError(f"No decision has the id {record_id!r}. `memguard audit list` shows the ids.")
 
@@ -109,8 +109,8 @@ def last_position(database: Reading) -> int:
     return int(database.read("SELECT max(seq) FROM audit")[0][0] or 0)
 
 
-def page(database: Reading, selection: Selection, limit: int, *, latest: bool) -> list[Record]:
-    """The first or the latest records that still have their content, oldest first."""
+def page(database: Reading, selection: Selection, limit: int, *, latest: bool = True) -> list[Record]:
+    """The latest records, or the first, that still have their content, oldest first."""
     ending = f"ORDER BY {selection.order} {'DESC' if latest else 'ASC'} LIMIT {limit:d}"
     rows = selection.joined("JOIN audit_bodies b ON b.seq = a.seq").read(database, "a.seq, a.id, b.body", ending)
     return [log.parse(record_id, body) for _, record_id, body in sorted(rows)]

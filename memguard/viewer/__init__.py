@@ -1,0 +1,1 @@
+"""`memguard ui`: read-only pages over the audit log. docs/viewer.md is its manual."""
