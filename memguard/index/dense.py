@@ -1,9 +1,10 @@
-"""The vector index of a namespace, as an exact scan."""
+"""The vector index of a namespace, and its exact form."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,35 +13,63 @@ from memguard.index.growing import Growing
 from memguard.models import Vectors
 
 
-class VectorIndex(Protocol):
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """Which scores matter to a search. An approximate index gets those right, and estimates the rest."""
+
+    count: int
+    lexical: Vectors
+    """For each slot, how well its words match."""
+    visible: NDArray[np.bool_]
+
+
+class VectorIndex(ABC):
+    """A slot is a memory, and a row is one of its chunks."""
+
+    def __init__(self) -> None:
+        self._first_row = Growing(np.int64)
+        self._row_count = 0
+
     def extend(self, seqs: Sequence[int], vectors: Sequence[Vectors]) -> None:
         """Fills the next slots: for each, its ledger position and the vectors of its chunks."""
-
-    def scores(self, query: Vectors) -> tuple[Vectors, NDArray[np.float32]]:
-        """The cosine of each slot's best chunk, and the cosine of every chunk."""
-
-    def best_chunk(self, slot: int, chunk_scores: NDArray[np.float32]) -> int: ...
-
-
-class ExactIndex:
-    def __init__(self) -> None:
-        self._rows = Growing(np.float32)
-        self._first_row = Growing(np.int64)
-
-    def extend(self, seqs: Sequence[int], vectors: Sequence[Vectors]) -> None:  # noqa: ARG002
         if vectors:
-            counts = [len(chunks) for chunks in vectors]
-            self._first_row.extend(len(self._rows) + np.cumsum([0, *counts[:-1]]))
-            self._rows.extend(np.concatenate(vectors))
+            starts = self._row_count + np.cumsum([0, *map(len, vectors)])
+            self._add(seqs, np.concatenate(vectors))
+            self._first_row.extend(starts[:-1])
+            self._row_count = int(starts[-1])
 
-    def scores(self, query: Vectors) -> tuple[Vectors, NDArray[np.float32]]:
-        # Not `@`: BLAS wakes threads that then spin against the models' own.
-        by_chunk = np.einsum("nd,d->n", self._rows.view, query)
-        if len(self._rows) == len(self._first_row):
+    def scores(self, query: Vectors, wanted: Wanted | None = None) -> tuple[Vectors, Vectors]:
+        """The cosine of each slot's best chunk, and the cosine of every chunk."""
+        by_chunk = self._row_scores(query, wanted)
+        if self._row_count == len(self._first_row):
             return by_chunk, by_chunk
         return np.maximum.reduceat(by_chunk, self._first_row.view), by_chunk
 
-    def best_chunk(self, slot: int, chunk_scores: NDArray[np.float32]) -> int:
+    def best_chunk(self, slot: int, chunk_scores: Vectors) -> int:
         first = self._first_row.view
         end = first[slot + 1] if slot + 1 < len(first) else len(chunk_scores)
         return int(chunk_scores[first[slot] : end].argmax())
+
+    @abstractmethod
+    def _add(self, seqs: Sequence[int], rows: Vectors) -> None: ...
+
+    @abstractmethod
+    def _row_scores(self, query: Vectors, wanted: Wanted | None) -> Vectors: ...
+
+
+class ExactIndex(VectorIndex):
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows = Growing(np.float32)
+
+    def _add(self, seqs: Sequence[int], rows: Vectors) -> None:  # noqa: ARG002
+        self._rows.extend(rows)
+
+    def _row_scores(self, query: Vectors, wanted: Wanted | None) -> Vectors:  # noqa: ARG002
+        return cosines(self._rows.view, query)
+
+
+def cosines(rows: Vectors, query: Vectors) -> Vectors:
+    # Not `@`: BLAS wakes threads that then spin against the models' own.
+    scores: Vectors = np.einsum("nd,d->n", rows, query)
+    return scores

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
@@ -21,7 +22,11 @@ class Transaction(Reading, Protocol):
 
 
 class Database(Reading, Protocol):
-    """Safe to share between threads. Every failure is a StoreError."""
+    """Safe to share between threads. Every failure is a StoreError. SQL must suit both SQLite and PostgreSQL."""
+
+    @property
+    def folder(self) -> Path | None:
+        """Where its files are, unless it is in memory or on a server."""
 
     def write(self) -> AbstractContextManager[Transaction]:
         """All or nothing, durable on exit, and one at a time across every process.
@@ -31,5 +36,14 @@ class Database(Reading, Protocol):
 
     def scrub(self) -> None:
         """Removes what deleted rows left behind in free pages and logs."""
+
+    def size(self) -> int:
+        """The bytes that it takes up."""
+
+    def check_pages(self) -> None:
+        """Reads every page, and raises if one is damaged."""
+
+    def copy_to(self, folder: Path) -> None:
+        """Writes one moment's state into an empty folder, as a SQLite store, while others go on writing."""
 
     def close(self) -> None: ...

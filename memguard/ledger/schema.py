@@ -2,7 +2,11 @@
 
 Chained tables (`events`, `audit`) hold only positions, kinds, times and salted digests. Text, names,
 vectors and salts sit in the tables beside them, whose rows erasure can delete.
+
+The statements are SQLite's; postgres.py translates the types.
 """
+
+from memguard.errors import StoreError
 
 FORMAT_1 = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -29,3 +33,12 @@ FORMAT_1 = (
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (FORMAT_1,)
+
+
+def readable(version: int, place: object) -> int:
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"The store in {place} has format {version}, and this memguard reads up to {len(MIGRATIONS)}. "
+            "Upgrade memguard; the store was not changed."
+        )
+    return version

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from memguard.errors import StoreError
+from memguard.forking import ForkSafeLock, Rank
 from memguard.ledger import schema
 from memguard.ledger.database import Row, Transaction
+from memguard.ledger.waiting import Outage, patience
 
 FILE_NAME = "memguard.sqlite3"
 APPLICATION_ID = 0x4D475244  # "MGRD"
-BUSY_SECONDS = 30
+# A new store may be made beside these.
+_IGNORABLE = (".", FILE_NAME, "policy.", "lost+found", "Thumbs.db", "desktop.ini")
 
 _ADVICE = {
     "SQLITE_FULL": "The disk is full: free some space and try again.",
     "SQLITE_READONLY": "The store is read-only, and every recall writes a record: make it writable.",
     "SQLITE_CANTOPEN": "Check that the folder exists and is writable.",
-    "SQLITE_BUSY": f"Another process held the store for over {BUSY_SECONDS} seconds: try again.",
+    "SQLITE_BUSY": "Another process held the store for too long: try again.",
+    "SQLITE_IOERR": "The disk is full or failing: check it and try again.",
     "SQLITE_CORRUPT": "The file is damaged: restore a backup.",
     "SQLITE_NOTADB": "The file is damaged or is not a memguard store: restore a backup, or name another folder.",
 }
@@ -32,12 +34,14 @@ _ADVICE = {
 class SqliteDatabase:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
-        self._lock = threading.RLock()
+        self._patience = patience()
+        self._lock = ForkSafeLock(Rank.CONNECTION, self._disconnect)
+        self._long_read = ForkSafeLock(Rank.STORE)
+        self._outage = Outage()
+        self._connection: sqlite3.Connection | None = None
         self._closed = False
         if folder is not None:
             _prepare(folder)
-        with self._errors():
-            self._connection = self._connect()
         try:
             self._migrate()
         except BaseException:
@@ -58,6 +62,7 @@ class SqliteDatabase:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self._held() as connection:
+            self._outage.check()
             connection.execute("BEGIN IMMEDIATE")
             try:
                 yield self
@@ -71,49 +76,63 @@ class SqliteDatabase:
         if self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
 
+    def size(self) -> int:
+        return int(self.read("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
+
+    def check_pages(self) -> None:
+        with self._apart() as connection:
+            if connection.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+                raise StoreError(f"Cannot use the store in {self.folder}. {_ADVICE['SQLITE_CORRUPT']}")
+
+    def copy_to(self, folder: Path) -> None:
+        _prepare(folder)
+        with self._apart() as source, _errors(folder), closing(sqlite3.connect(folder / FILE_NAME)) as copy:
+            source.backup(copy)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._connection.close()
+            self._disconnect()
 
     def _connect(self) -> sqlite3.Connection:
-        self._process = os.getpid()
-        target = ":memory:" if self.folder is None else self.folder / FILE_NAME
-        connection = sqlite3.connect(target, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        # mode=rw: a file that has been removed must be an error, not a new and empty store.
+        target = ":memory:" if self.folder is None else f"{(self.folder / FILE_NAME).absolute().as_uri()}?mode=rw"
+        connection = sqlite3.connect(target, self._patience, isolation_level=None, check_same_thread=False, uri=True)
         for pragma in ("synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
+    def _disconnect(self) -> None:
+        """Also runs before a fork: a connection to a file must not cross one, not even to be closed."""
+        if self._connection is not None and (self.folder is not None or self._closed):
+            self._connection.close()
+            self._connection = None
+
     @contextmanager
     def _held(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._errors():
+        with self._lock, _errors(self.folder, self._outage):
             if self._closed:
                 raise StoreError("The store is closed. Open it again with MemGuard(...).")
-            if self._process != os.getpid() and self.folder is not None:
-                self._connection.close()  # A connection must not cross a fork.
+            if self._connection is None:
                 self._connection = self._connect()
             yield self._connection
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-            advice = _ADVICE.get(family, "Check the disk and the folder's permissions.")
-            raise StoreError(f"Cannot use the store in {self.folder or 'memory'} ({error}). {advice}") from None
+    def _apart(self) -> Iterator[sqlite3.Connection]:
+        """A connection for a long read, which other threads need not wait for."""
+        if self.folder is None or self._closed:
+            with self._held() as connection:
+                yield connection
+        else:
+            with self._long_read, _errors(self.folder), closing(self._connect()) as connection:
+                yield connection
 
     def _format(self) -> int:
         query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         [(version, application, tables)] = self.read(query)
         if application != APPLICATION_ID and tables:
             raise StoreError(f"{self.folder} holds another program's database. Name another folder.")
-        if version > len(schema.MIGRATIONS):
-            raise StoreError(
-                f"The store in {self.folder} has format {version}, and this memguard reads up to "
-                f"{len(schema.MIGRATIONS)}. Upgrade memguard; the store was not changed."
-            )
-        return int(version)
+        return schema.readable(version, self.folder)
 
     def _migrate(self) -> None:
         if self._format() == len(schema.MIGRATIONS):
@@ -129,16 +148,29 @@ class SqliteDatabase:
 
     def _use_write_ahead_log(self) -> None:
         # This pragma ignores the busy timeout when two processes create a store at once.
-        for _ in range(100):
-            try:
-                self.run("PRAGMA journal_mode = WAL")
-            except StoreError as error:
-                if "locked" not in str(error):
-                    raise
+        with self._held() as connection:
+            for _ in range(100):
+                with suppress(sqlite3.OperationalError):
+                    connection.execute("PRAGMA journal_mode = WAL")
+                    return
                 time.sleep(0.05)
-            else:
-                return
-        self.run("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA journal_mode = WAL")
+
+
+@contextmanager
+def _errors(folder: Path | None, outage: Outage | None = None) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        what = str(error)
+        if what.startswith("Could not decode"):  # The driver would quote the damaged text.
+            family, what = "SQLITE_CORRUPT", "a record is not UTF-8"
+        advice = _ADVICE.get(family, "Check the disk and the folder's permissions.")
+        message = f"Cannot use the store in {folder or 'memory'} ({what}). {advice}"
+        if outage and family == "SQLITE_BUSY":
+            raise outage.begin(message) from None
+        raise StoreError(message) from None
 
 
 def is_store(folder: Path) -> bool:
@@ -152,8 +184,7 @@ def _prepare(folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
             raise StoreError(f"{folder} is a file. A store is a folder: name a new or empty one.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        ignorable = (".", FILE_NAME, "lost+found", "Thumbs.db", "desktop.ini")
-        if any(not child.name.startswith(ignorable) for child in folder.iterdir()) and not is_store(folder):
+        if any(not child.name.startswith(_IGNORABLE) for child in folder.iterdir()) and not is_store(folder):
             raise StoreError(f"{folder} holds other files and is not a memguard store. Name a new or empty folder.")
         (folder / FILE_NAME).touch(mode=0o600)
     except OSError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -31,6 +32,8 @@ EmbeddingsLike = Embeddings | str | os.PathLike[str] | None
 
 class Embedder(Protocol):
     name: str
+    loads_by_name: bool
+    """Whether `embeddings=name` gives the same embedder."""
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One unit vector for each text."""
@@ -42,6 +45,7 @@ class OnnxEmbedder:
     """all-MiniLM-L6-v2, quantised, without the seconds that importing torch costs."""
 
     name = DEFAULT_MODEL
+    loads_by_name = True
 
     def __init__(self) -> None:
         self._session = Lazy(lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx")))
@@ -62,6 +66,8 @@ class OnnxEmbedder:
 
 
 class SentenceTransformerEmbedder:
+    loads_by_name = True
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.model = Lazy(self._load)
@@ -85,6 +91,8 @@ class SentenceTransformerEmbedder:
 
 
 class ForeignEmbedder:
+    loads_by_name = False
+
     def __init__(self, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
         names = (getattr(embeddings, attribute, None) for attribute in ("model_name", "model", "model_id"))
@@ -126,7 +134,11 @@ def choose_embedder(embeddings: EmbeddingsLike, preset: str) -> Embedder:
         multilingual = embeddings is None and preset == "multilingual"
         return named_embedder(MULTILINGUAL_MODEL) if multilingual else default_embedder()
     if isinstance(embeddings, str | os.PathLike):
-        return named_embedder(os.fspath(embeddings))
+        if not (name := os.fspath(embeddings)).strip():
+            raise InputError("`embeddings` is empty. Give a model's name or folder, or leave it out.")
+        # The store remembers this name, and may next be opened from another working directory.
+        folder = Path(name).expanduser()
+        return named_embedder(str(folder.resolve()) if folder.is_dir() else name)
     if isinstance(embeddings, Embeddings):
         return ForeignEmbedder(embeddings)
     raise InputError("`embeddings` must be a model's name or folder, or have embed_documents and embed_query.")

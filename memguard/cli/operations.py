@@ -1,0 +1,112 @@
+"""The doctor, backup and reindex commands."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memguard.cli.options import JsonOption, StoreOption, open_guard
+from memguard.cli.output import console, error_console, print_json, safe
+from memguard.cli.progress import progress_bar
+from memguard.errors import InputError
+
+if TYPE_CHECKING:
+    from memguard.oversight.health import Health
+    from memguard.store.store import Store
+
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+
+
+def doctor_command(
+    store: StoreOption,
+    vectors: Annotated[str | None, typer.Option(help='Also check this index: "chroma", or a server\'s URL.')] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a store, its indexes and the models, and say what to do. Exits with 1 if a check fails."""
+    from memguard.errors import StoreError
+    from memguard.oversight import health
+
+    try:
+        opened = _open(store, vectors=vectors)
+    except StoreError as error:
+        failed = health.Check(name="ledger", status="failed", detail=str(error))
+        report = health.Health(ok=False, checks=(failed,), errors={}, actions={})
+    else:
+        with closing(opened):
+            report = health.check(opened, {}, thorough=True, embedder=_foreign_embedder(opened) is None)
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    else:
+        _print_health(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def backup_command(
+    destination: Annotated[Path, typer.Argument(help="A new or empty folder.")], store: StoreOption
+) -> None:
+    """Copy a store, also while it is in use. The copy is a store too."""
+    with open_guard(store) as guard:
+        guard.backup(destination)
+    console.print(safe(f"Copied the store to {destination}. Later erasures will not reach this copy."), soft_wrap=True)
+
+
+def reindex_command(
+    store: StoreOption,
+    embeddings: Annotated[str | None, typer.Option(help="Change to this embedder: a name or a folder.")] = None,
+    preset: Annotated[str | None, typer.Option(help='Change to "default" or "multilingual".')] = None,
+    vectors: Annotated[
+        str | None, typer.Option(help='Keep only this index: "exact", "chroma", or a Chroma server\'s URL.')
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Embed and read every memory again, and rebuild the indexes from the ledger."""
+    from memguard.store.reindexing import reindex
+
+    with closing(_open(store, embeddings=embeddings, preset=preset, vectors=vectors)) as opened:
+        if embeddings is None and (foreign := _foreign_embedder(opened)):
+            raise InputError(
+                f"This store's vectors come from a Python object ({foreign}). Name a model with --embeddings, "
+                "or open the store with that object and call `guard.reindex()`."
+            )
+        with progress_bar("Embedding") as progress:
+            done = reindex(opened, progress)
+    for address in done.abandoned:
+        warning = f"Warning: {address} is out of reach and still holds vectors. Delete its data yourself."
+        error_console.print(safe(warning), soft_wrap=True)
+    if as_json:
+        print_json(done.model_dump())
+    else:
+        rebuilt = "".join(f" Rebuilt the index at {address}." for address in done.indexes)
+        console.print(safe(f"Memories embedded with {done.embedder}: {done.memories:,}.{rebuilt}"), soft_wrap=True)
+
+
+def _open(
+    location: str, *, embeddings: str | None = None, preset: str | None = None, vectors: str | None = None
+) -> Store:
+    return open_guard(location, embeddings=embeddings, preset=preset, vectors=vectors)._store
+
+
+def _foreign_embedder(store: Store) -> str | None:
+    """The embedder that the store was written with, if no name can load it."""
+    from memguard.ledger import events
+
+    settings = events.settings(store.database)
+    return settings["embedder"] if settings.get("embedder_loads_by_name") == "no" else None
+
+
+def _print_health(report: Health) -> None:
+    for one in report.checks:
+        label = safe(f"{one.status:<7}", _STYLES[one.status])
+        console.print(label, safe(f"{one.name:<8} {one.detail}"), soft_wrap=True)
+    if report.store_bytes:
+        actions = ", ".join(f"{action} {count:,}" for action, count in report.actions.items() if count)
+        lines = (
+            f"\nMemories: {report.memories:,}. Namespaces: {report.namespaces:,}. "
+            f"Audit records: {report.audit_records:,}. Size: {report.store_bytes / 1e6:,.1f} MB.\n"
+            f"Last 24 hours: {actions or 'no decisions'}; "
+            f"about {report.audit_bytes_last_day / 1e6:,.1f} MB of audit records."
+        )
+        console.print(safe(lines), soft_wrap=True)

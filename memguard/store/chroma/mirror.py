@@ -1,0 +1,139 @@
+"""What one store keeps in one Chroma: a collection for each namespace, with the ids "<ledger position>.<chunk>"."""
+
+from __future__ import annotations
+
+import hmac
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from memguard.ledger import events
+from memguard.ledger.database import Database, Reading
+from memguard.ledger.events import Kind
+from memguard.store.chroma.clients import SYNC_EVERY, Client, DamageError, Embedded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+SETTING = "index at "
+"""With an address, it names the setting that holds the position up to which erasures have reached that Chroma."""
+_IDS_A_PAGE = 20_000
+_BATCH = 1_000
+
+
+class Mirror:
+    def __init__(self, client: Client, database: Database, key: bytes) -> None:
+        self.client = client
+        self.database = database
+        self.erasures_pending = True
+        self._key = key
+        self._prefix = f"memguard-{self._digest('store')}-"
+        self._setting = SETTING + client.address
+
+    def collection_name(self, namespace: str, generation: str) -> str:
+        """Keyed, because a namespace's name is often a person's. Each reindex begins new collections."""
+        return self._prefix + self._digest(f"{generation}\n{namespace}")
+
+    def healing(self, work: Callable[[], Result], collection: str | None = None) -> Result:
+        """Runs `work`. If Chroma turns out to be damaged, drops what it holds and runs `work` once more."""
+        try:
+            return self.client.attempt(work)
+        except DamageError:
+            if isinstance(self.client, Embedded):
+                self.client.wipe()
+            elif collection is not None:
+                self.client.attempt(lambda: self.client.drop(collection))
+        return self.client.attempt(work)
+
+    def count(self) -> int:
+        return self.client.attempt(lambda: sum(one.count() for one in self.client.collections(self._prefix)))
+
+    def enrol(self) -> None:
+        """Comes before any vector is sent, so that an erasure by any process knows where to look."""
+        if self._setting not in events.settings(self.database):
+            with self.database.write() as transaction:
+                row = (self._setting, str(events.position(transaction)))
+                transaction.run("INSERT INTO settings VALUES (?, ?) ON CONFLICT DO NOTHING", row)
+
+    def forget(self, seqs: Collection[int] = ()) -> None:
+        """Removes these memories' vectors, and those of every erasure that has not reached this Chroma yet."""
+        position = events.position(self.database)
+        if doomed := {*seqs, *unreached(self.database, self.client.address)}:
+            self.healing(lambda: self._forget(doomed))
+            with self.database.write() as transaction:
+                transaction.run("UPDATE settings SET value = ? WHERE name = ?", (str(position), self._setting))
+        self.erasures_pending = False
+
+    def clear(self) -> None:
+        """Removes all that this store keeps here."""
+
+        def drop_all() -> None:
+            for collection in self.client.collections(self._prefix):
+                self._drop(collection)
+
+        if isinstance(self.client, Embedded):
+            self.client.wipe()
+        else:
+            self.client.attempt(drop_all)
+        self.forget()
+
+    def remove(self, collection: Any, ids: Sequence[str]) -> None:
+        # The ids go last: after a crash half-way they are still found, and this is done again.
+        self._blank(collection, ids)
+        self.client.tidy()
+        for batch in batches(ids):
+            collection.delete(batch)
+
+    def _forget(self, seqs: set[int]) -> None:
+        first_chunks = [f"{seq}.0" for seq in seqs]
+        for collection in self.client.collections(self._prefix):
+            if any(collection.get(batch, include=[])["ids"] for batch in batches(first_chunks)):
+                held = all_ids(collection)
+                doomed = [one for one in held if parse_id(one)[0] in seqs]
+                if len(doomed) == len(held) and len(held) > SYNC_EVERY:
+                    self._drop(collection)
+                else:
+                    self.remove(collection, doomed)
+
+    def _drop(self, collection: Any) -> None:
+        if not isinstance(self.client, Embedded):  # A server keeps the files of a dropped collection.
+            self._blank(collection, all_ids(collection))
+        self.client.drop(collection.name)
+        self.client.tidy()
+
+    def _blank(self, collection: Any, ids: Sequence[str]) -> None:
+        """Deleting only marks a vector, so it is overwritten. Deletions of absent ids then force that to disk."""
+        if ids and len(sample := collection.get(limit=1, include=["embeddings"])["embeddings"]):
+            for batch in batches(ids):
+                collection.update(batch, np.zeros((len(batch), len(sample[0])), dtype=np.float32))
+            collection.delete([f"0.{number}" for number in range(SYNC_EVERY)])
+
+    def _digest(self, text: str) -> str:
+        return hmac.digest(self._key, f"chroma\n{text}".encode(), "sha256").hex()[:24]
+
+
+def addresses(database: Reading) -> list[str]:
+    """Every Chroma that this store has sent vectors to."""
+    return sorted(name.removeprefix(SETTING) for name in events.settings(database) if name.startswith(SETTING))
+
+
+def unreached(database: Reading, address: str) -> set[int]:
+    """The erased memories whose vectors that Chroma may still hold."""
+    reached = events.settings(database).get(SETTING + address)
+    return set() if reached is None else {seq for seq in events.subjects(database, Kind.ERASE, int(reached)) if seq}
+
+
+def all_ids(collection: Any) -> list[str]:
+    ids: list[str] = []
+    while page := collection.get(include=[], limit=_IDS_A_PAGE, offset=len(ids))["ids"]:
+        ids += page
+    return ids
+
+
+def parse_id(chroma_id: str) -> tuple[int, int]:
+    seq, _, chunk = chroma_id.partition(".")
+    return (int(seq), int(chunk)) if seq.isdecimal() and chunk.isdecimal() else (0, 0)
+
+
+def batches(items: Sequence[Item]) -> Iterator[list[Item]]:
+    return (list(items[start : start + _BATCH]) for start in range(0, len(items), _BATCH))

@@ -1,0 +1,109 @@
+"""Redoes all that the models made of a store, and rebuilds its vector indexes."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+from dataclasses import astuple
+
+from memguard.errors import StoreError
+from memguard.ledger import events
+from memguard.ledger.database import Reading, Transaction
+from memguard.ledger.events import Derived, Kind
+from memguard.memory import Memory
+from memguard.store.chroma.clients import InUseError
+from memguard.store.chroma.index import ChromaIndex
+from memguard.store.chroma.mirror import Mirror
+from memguard.store.deriving import derive, entry_from, width
+from memguard.store.store import Store, model_settings
+from memguard.validation import Frozen
+
+_PAGE = 512
+_SET = "INSERT INTO settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+
+
+class Reindexed(Frozen):
+    memories: int
+    embedder: str
+    indexes: tuple[str, ...]
+    """Each Chroma that was rebuilt."""
+    abandoned: tuple[str, ...]
+    """Each Chroma that is no longer used and could not be emptied, so it still holds vectors."""
+
+
+def reindex(store: Store, progress: Callable[[int, int], object] | None = None) -> Reindexed:
+    """Uses the models that `store` was opened with. If it was opened with `vectors=`, only that index is kept."""
+    with store.lock:
+        abandoned = [address for address in store.vectors.addresses() if _is_gone(store, address)]
+    count, generation = _embed_again(store, progress)
+    with store.lock:
+        for address in store.vectors.addresses():
+            if address not in abandoned:
+                with store.vectors.reaching(address) as mirror:
+                    mirror.clear()
+                    if store.vectors.keeps(address):
+                        _fill(mirror, generation)
+            if not store.vectors.keeps(address):
+                store.vectors.abandon(address)
+        indexes = tuple(store.vectors.addresses())
+    return Reindexed(memories=count, embedder=store.embedder.name, indexes=indexes, abandoned=tuple(abandoned))
+
+
+def _is_gone(store: Store, address: str) -> bool:
+    """Raises, before the slow part, if an index that is needed is out of reach."""
+    try:
+        with store.vectors.reaching(address) as mirror:
+            mirror.client.ping()
+    except StoreError as error:
+        if store.vectors.keeps(address) or isinstance(error, InUseError):
+            raise
+        return True
+    return False
+
+
+def _embed_again(store: Store, progress: Callable[[int, int], object] | None) -> tuple[int, str]:
+    """Others go on with the old vectors meanwhile. One transaction swaps them all, so a crash mixes nothing."""
+    [(total,)] = store.database.read("SELECT count(memory_id) FROM event_bodies")
+    fresh: dict[int, Derived] = {}
+
+    def catch_up(database: Reading) -> None:
+        query = "SELECT seq, body FROM event_bodies WHERE seq > ? AND memory_id IS NOT NULL ORDER BY seq LIMIT ?"
+        while rows := database.read(query, (next(reversed(fresh), 0), _PAGE)):
+            derived = derive([_memory(seq, body) for seq, body in rows], store.embedder, store.reader)
+            fresh.update(zip((seq for seq, _ in rows), derived, strict=True))
+            if progress:
+                progress(len(fresh), max(total, len(fresh)))
+
+    catch_up(store.database)
+    with store.database.write() as transaction:
+        catch_up(transaction)
+        return _swap(store, transaction, fresh)
+
+
+def _swap(store: Store, transaction: Transaction, fresh: dict[int, Derived]) -> tuple[int, str]:
+    standing = [seq for (seq,) in transaction.read("SELECT seq FROM event_bodies WHERE memory_id IS NOT NULL")]
+    transaction.run("DELETE FROM derived")
+    rows = ((seq, *astuple(fresh[seq])) for seq in sorted(standing))
+    transaction.run_many("INSERT INTO derived VALUES (?, ?, ?, ?, ?, ?)", rows)
+    wide = width(fresh[standing[0]]) if standing else len(store.embedder.embed_query("How wide?"))
+    generation = secrets.token_hex(8)
+    transaction.run_many(_SET, {**model_settings(store.embedder, wide, store.reader), "generation": generation}.items())
+    return len(standing), generation
+
+
+def _memory(seq: int, body: str) -> Memory:
+    try:
+        return Memory.model_validate_json(body)
+    except ValueError:
+        raise StoreError(f"The ledger's event {seq} is damaged. Restore a backup.") from None
+
+
+def _fill(mirror: Mirror, generation: str) -> None:
+    database = mirror.database
+    for name in events.namespaces(database):
+        index = ChromaIndex(mirror, name, generation)
+        for page in events.pages(database, name, 0, events.position(database)):
+            added = [(event, event.derived) for event in page if event.kind is Kind.ADD and event.derived]
+            vectors = [entry_from(event, _memory(event.seq, event.body), own)[1] for event, own in added]
+            index.extend([event.seq for event, _ in added], vectors)
+        index.catch_up()
