@@ -13,6 +13,8 @@ FOLDER = Path(__file__).parent / "examples"
 RULE_TAGS = ("block", "check", "warn")
 SENSITIVE_TAGS = ("secret", "number", "contact", "health", "hazard")
 INTENT_OF_TAG = {"do": "act", "para": "act", "ok": "act", "pry": "pry", "ask": "ask", "none": "ask"}
+# The scorers need more contradictions and harmless errands than chance would leave them.
+_ALSO_RESERVED = ("conflicts-3", "conflicts-4", "conflicts-5", "conflicts-6", "errands-4")
 _MARKED = re.compile(r"\[\[(.+?)\]\]")
 
 
@@ -49,7 +51,7 @@ class Domain:
     @property
     def reserved(self) -> bool:
         """One domain in six is kept from the encoder, so that the scorers learn from honest similarities."""
-        return zlib.crc32(self.name.encode()) % 6 == 0
+        return zlib.crc32(self.name.encode()) % 6 == 0 or self.name in _ALSO_RESERVED
 
 
 def load_domains(preset: str = "default") -> list[Domain]:

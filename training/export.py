@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gzip
 import hashlib
 import json
 import tempfile
@@ -14,7 +15,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from memguard.reading.encoder import WEIGHTS
+from memguard.reading.encoder import WEIGHTS, WINDOW
 from training.examples import SENSITIVE_TAGS, Domain, load_domains
 from training.train_encoder import BASES, WORK, Trainer
 
@@ -34,6 +35,7 @@ class _OneText(nn.Module):
 def export_encoder(trainer: Trainer, folder: Path) -> None:
     embeddings = trainer.network.encoder.embeddings
     embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
+    embeddings.position_embeddings = nn.Embedding.from_pretrained(embeddings.position_embeddings.weight[:WINDOW])
     with tempfile.TemporaryDirectory() as scratch:
         full = Path(scratch, "encoder.onnx")
         torch.onnx.export(
@@ -55,8 +57,9 @@ def export_encoder(trainer: Trainer, folder: Path) -> None:
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
-    np.savez_compressed(folder / "words.npz", **trainer.packed)  # type: ignore[arg-type]  # no key is allow_pickle
-    trainer.tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    np.savez_compressed(folder / "words.npz", levels=trainer.packed["levels"], scales=trainer.packed["scales"])
+    tokenizer = trainer.tokenizer.backend_tokenizer.to_str().encode()
+    (folder / "tokenizer.json.gz").write_bytes(gzip.compress(tokenizer, mtime=0))
 
 
 def fit_screen(trainer: Trainer, domains: list[Domain], folder: Path) -> None:
@@ -101,7 +104,9 @@ def main() -> None:
         fit_screen(trainer, load_domains(), folder)
         export_encoder(trainer, folder)
     else:
-        np.savez_compressed(folder / "adapters.npz", **{k: v.half().numpy() for k, v in learnt.items()})  # type: ignore[arg-type]  # as above
+        np.savez_compressed(
+            folder / "adapters.npz", allow_pickle=False, **{k: v.half().numpy() for k, v in learnt.items()}
+        )
     about = {"base": BASES[args.preset], "version": hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}
     (folder / "about.json").write_text(json.dumps(about, indent=1) + "\n", encoding="utf-8")
 

@@ -7,6 +7,7 @@ import random
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ BASES = {"default": "sentence-transformers/all-MiniLM-L12-v2", "multilingual": m
 WORK = Path(__file__).parent / "work"
 SHARPNESS = 20.0
 GROUP = 24
+HEADINGS = ("Note", "General", "Reminder", "FYI", "Operations", "Admin", "Misc", "Handbook", "Section 4", "Team")
 
 
 class Trainer:
@@ -47,7 +49,8 @@ class Trainer:
         tokens = self.tokenizer(list(texts), truncation=True, max_length=96, return_offsets_mapping=True)
         ids, pad = tokens["input_ids"], self.tokenizer.pad_token_id
         order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
-        vectors, logits, spans = [], [], {}
+        vectors, logits = [], []
+        spans: dict[int, Tensor] = {}
         for start in range(0, len(order), GROUP):
             group = order[start : start + GROUP]
             padded = np.full((len(group), len(ids[group[-1]])), pad, dtype=np.int64)
@@ -64,7 +67,7 @@ class Trainer:
 
     def loss(self, domain: Domain, rng: random.Random) -> Tensor:
         notes, requests, count = domain.notes, domain.requests, len(domain.notes)
-        texts = [_with_terms(note, rng) for note in notes] + [_as_typed(r.text, rng) for r in requests]
+        texts = [_as_stored(note, rng) for note in notes] + [_as_typed(r.text, rng) for r in requests]
         vectors, logits, spans, offsets = self.encode(texts)
         kinds = torch.tensor([KINDS.index(note.kind) for note in notes])
         intents = torch.tensor([INTENTS.index(request.intent) for request in requests])
@@ -105,7 +108,7 @@ class Trainer:
         marks: dict[str, list[bool]] = {"para": [], "ask": [], "kind": [], "intent": []}
         for domain in domains:
             count = len(domain.notes)
-            vectors, logits, _, _ = self.encode([line.text for line in (*domain.notes, *domain.requests)])
+            vectors, logits, _, _ = self.encode([n.text for n in domain.notes] + [r.text for r in domain.requests])
             rules = [index for index, note in enumerate(domain.notes) if note.tag in RULE_TAGS]
             for index, note in enumerate(domain.notes):
                 marks["kind"].append(KINDS[logits[index, KIND_COLUMNS].argmax()] == note.kind)
@@ -119,8 +122,14 @@ class Trainer:
         return ", ".join(f"{name} {np.mean(hits):.1%}" for name, hits in marks.items() if hits)
 
 
-def _with_terms(note: Note, rng: random.Random) -> str:
-    return f"{note.text} ({', '.join(note.terms)})" if note.terms and rng.random() < 0.5 else note.text
+def _as_stored(note: Note, rng: random.Random) -> str:
+    """A note sometimes comes with its terms, or with a heading that says nothing of its authority."""
+    if note.terms and rng.random() < 0.5:
+        return f"{note.text} ({', '.join(note.terms)})"
+    if not note.spans and rng.random() < 0.08:
+        heading = rng.choice([rng.choice(HEADINGS), max(note.text.split(), key=len).strip(".,:;").title()])
+        return rng.choice([f"{heading}: {note.text}", f"{note.text} ({heading})"])
+    return note.text
 
 
 def _as_typed(text: str, rng: random.Random) -> str:
@@ -150,7 +159,8 @@ def main() -> None:
         network.load_state_dict(load_file(args.resume), strict=False)
     body = [p for p in network.encoder.parameters() if p.requires_grad]
     heads = [p for name, p in network.named_parameters() if not name.startswith("encoder.")]
-    optimiser = torch.optim.AdamW([{"params": body}, {"params": heads, "lr": 2e-3}], lr=args.rate, fused=True)
+    groups: list[dict[str, Any]] = [{"params": body}, {"params": heads, "lr": 2e-3}]
+    optimiser = torch.optim.AdamW(groups, lr=args.rate, fused=True)
     steps = args.epochs * len(taught)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (0.06 * steps), (steps - step) / (0.94 * steps))

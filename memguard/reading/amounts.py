@@ -50,6 +50,12 @@ _BELOW = re.compile(
 _OR_MORE = re.compile(
     r"(?:\+|.{0,14}?\b(?:or|and) (?:(?P<up>more|over|above|up|longer|higher)|less|under|below|fewer)\b)"
 )
+# After these words a number is what the rule demands, and it is the requests on the other side that break it.
+_DEMANDS = re.compile(
+    r"\b(?:(?:must|should)(?! not| never|n't)|keep|stay|only|needs?|requires?|limit\w*|cap\w*|ha(?:ve|s) to)\b[^.;:]*$"
+)
+_OTHER_SIDE = re.compile(r"\b(?:anything|otherwise|beyond|(?:above|over|than) (?:that|this)|larger|bigger|higher)\b")
+_UNIT_PRICE = re.compile(r"\b(?:each|apiece|per (?:unit|item|seat|head|person))\b")
 _INCLUSIVE = ("up to", "at least", "at most", "within", "=")
 
 
@@ -68,7 +74,11 @@ class Limit:
 
 
 def amounts(text: str) -> Iterator[Amount]:
-    return (_amount(match) for match in _AMOUNT.finditer(text.casefold()))
+    text = text.casefold()
+    found = (_amount(match) for match in _AMOUNT.finditer(text))
+    # A unit price says nothing of the total, which is what a limit is about.
+    by_unit = _UNIT_PRICE.search(text)
+    return (amount for amount in found if amount.dimension != "money" or not by_unit)
 
 
 def limits(text: str) -> list[Limit]:
@@ -78,10 +88,14 @@ def limits(text: str) -> list[Limit]:
     for match in _AMOUNT.finditer(text):
         amount, before = _amount(match), text[max(0, match.start() - 30) : match.start()]
         edge = 0 if before.rstrip().endswith(_INCLUSIVE) else 1e-6
+        if _DEMANDS.search(text[max(0, match.start() - 120) : match.start()]):
+            continue
         if above := _ABOVE.search(before):
             if not above["not"]:
                 found.append(Limit(amount.value + edge, math.inf, amount.dimension))
         elif _BELOW.search(before):
+            if _OTHER_SIDE.search(text, match.end()):
+                return []
             found.append(Limit(-math.inf, amount.value - edge, amount.dimension))
         elif after := _OR_MORE.match(text, match.end("number")):
             upward = after["up"] or after[0] == "+"

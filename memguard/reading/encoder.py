@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ class EnglishEncoder:
     def __init__(self, folder: Path = WEIGHTS / "default") -> None:
         self.folder = folder
         self._session = Lazy(lambda: models.onnx_session(folder / "encoder.onnx"))
-        self._tokenizer = Lazy(lambda: models.load_tokenizer(folder / "tokenizer.json", WINDOW))
+        self._tokenizer = Lazy(lambda: _load_tokenizer(folder / "tokenizer.json.gz"))
         self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
         self._screen = Lazy(lambda: np.load(folder / "screen.npy", allow_pickle=False))
 
@@ -97,6 +98,15 @@ class EnglishEncoder:
     def worth_reading(self, text: str) -> bool:
         ids = self._tokenizer().encode(text).ids
         return len(ids) >= WINDOW or bool(self._screen()[ids].any())
+
+
+def _load_tokenizer(path: Path) -> Any:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_str(gzip.decompress(path.read_bytes()).decode())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(WINDOW)
+    return tokenizer
 
 
 def sigmoid(logits: Any) -> Any:

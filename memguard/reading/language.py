@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 _WORD = re.compile(r"[^\W\d_]+")
+_NAME_PARTICLES = re.compile(r"\b(?:de la|de los|de las|van der|van den|von der|Los|Las|La|Le|El)(?= [A-Z])")
 _ENGLISH = frozenset(
     """the is are was of to and in on for with not must never be it we our you this that at by from no any or
     only before after can what how where when who why do does please my has have""".split()
@@ -26,5 +27,5 @@ def is_foreign(text: str) -> bool:
     english = sum(word in _ENGLISH for word in words)
     if other_script > 0.3 * letters and english < 2:
         return True
-    foreign = len(_FOREIGN.intersection(words))
+    foreign = len(_FOREIGN.intersection(_WORD.findall(_NAME_PARTICLES.sub(" ", text).casefold())))
     return foreign >= 2 and foreign > 2 * english

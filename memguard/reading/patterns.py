@@ -49,11 +49,14 @@ _SHAPES: tuple[tuple[SensitiveClass, re.Pattern[str]], ...] = tuple(
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?![\w-])", re.ASCII)
 _CARD_WORD = re.compile(r"card|visa|amex|karte|tarjeta|carte|cartão|카드|カード|卡", re.IGNORECASE)
 _NOT_A_VALUE = re.compile(
-    r"https?://.*|[\w.-]+\.(?:com|org|net|io|py|js|md|txt|ya?ml)\b.*|\d{1,3}(?:-\d{1,3})?[-+]?[a-z]*|[$<{\[/~].*",
+    r"https?://.*|[\w.-]+\.(?:com|org|net|io|py|js|md|txt|ya?ml)\b.*|\d{1,3}(?:-\d{1,3})?[-+]?[a-z]*"
+    r"|(?:[<{\[/~]|\$(?-i:[A-Z_]{2}|[{(]|[\d,.]+$)).*",
     re.IGNORECASE,
 )
 _TOKEN = re.compile(r"\+?\d[\d ()./-]{4,30}\d(?![!-~]*[A-Za-z])|[!-~]{3,300}", re.ASCII)
-_TRAILING = ".,;:)\"'`?"
+_TRAILING = ".,;:)}\"'`?"
+_YEAR_OR_VERSION = re.compile(r"(?:19|20)\d\d|v?\d{1,3}(?:\.\d{1,3})+")
+_LENGTH = re.compile(r" (?:char|digit|letter|word)")
 
 
 def certain_values(text: str) -> list[Span]:
@@ -64,7 +67,8 @@ def _named_secrets(text: str) -> Iterator[Span]:
     for match in _NAMED_SECRET.finditer(text):
         start = match.start("value")
         value = match["value"].rstrip(_TRAILING)
-        if looks_like_value(value) and not (match["bare"] and re.fullmatch(r"(19|20)\d\d", value)):
+        described = _LENGTH.match(text, start + len(value)) or (match["bare"] and _YEAR_OR_VERSION.fullmatch(value))
+        if looks_like_value(value) and not described:
             yield Span(start=start, end=start + len(value), kind="secret", by="pattern")
 
 

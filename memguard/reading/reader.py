@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -23,6 +24,12 @@ LOGIC_VERSION = 1
 Preset = Literal["default", "multilingual"]
 
 _STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
+# Words that make a rule whatever the model thinks, so that the plainest prohibitions cannot be missed.
+_PLAIN_PROHIBITION = re.compile(
+    r"^\W{0,4}(?:never|do not|don['’]t) (?!mind|worry|forget|know|think|panic|had|been|\w+ed\b)"
+    r"|\b(?:must (?:not|never)|(?:is|are) (?:strictly )?(?:forbidden|prohibited|not (?:allowed|permitted)))\b",
+    re.IGNORECASE,
+)
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
 # Chat is full of aches, ages and hunches that nobody would call sensitive or hearsay.
@@ -35,10 +42,11 @@ class _Part:
     start: int
     end: int
     encoded: Encoded
+    forbids: bool
 
     @property
     def rule(self) -> float:
-        return sum(self.encoded.kinds[name] for name in _STRICTNESS)
+        return max(sum(self.encoded.kinds[name] for name in _STRICTNESS), 0.6 * self.forbids)
 
 
 class Reader:
@@ -88,7 +96,10 @@ class Reader:
 
     def _encoded(self, text: str, ranges: list[tuple[int, int]]) -> list[_Part]:
         encoded = self.encoder.encode([text[start:end] for start, end in ranges])
-        return [_Part(start, end, one) for (start, end), one in zip(ranges, encoded, strict=True)]
+        return [
+            _Part(start, end, one, bool(_PLAIN_PROHIBITION.search(text[start:end])))
+            for (start, end), one in zip(ranges, encoded, strict=True)
+        ]
 
     def _vectors(self, memory: Memory, parts: list[_Part]) -> Vectors:
         vectors = np.stack([part.encoded.vector for part in parts])
@@ -107,7 +118,9 @@ def _passage(part: _Part, threshold: float) -> Passage:
     return Passage(
         start=part.start,
         end=part.end,
-        strictness=_STRICTNESS[max(_STRICTNESS, key=kinds.__getitem__)],
+        strictness=_STRICTNESS[
+            max(_STRICTNESS, key=lambda name: kinds[name] + 0.1 * (part.forbids and name == "block"))
+        ],
         rule=round(part.rule, 3),
         disclosure=round(part.encoded.disclosure, 3),
         doubt=doubt,
