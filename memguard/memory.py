@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import uuid
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -117,7 +118,7 @@ class Memory(Frozen):
         fields = {name: value for name, value in record.items() if name in known and value is not None}
         extras = {str(name): value for name, value in record.items() if name not in known}
         for name in extras:
-            if meant := near_miss(name, known):
+            if meant := _SQUEEZED.get(near_miss(_squeezed(name), _SQUEEZED) or ""):
                 raise InputError(
                     f"Cannot use {subject}: `{name}` is not a field. Write `{meant}`, or put it in `metadata`."
                 )
@@ -177,6 +178,14 @@ class Memory(Frozen):
     @property
     def declared_retired(self) -> bool:
         return self.status in ("superseded", "archived")
+
+
+def _squeezed(name: str) -> str:
+    """A name without its spacing, so that `allowedActionHint` is refused and not kept as metadata."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", "", name)
+
+
+_SQUEEZED = {_squeezed(name): name for name in Memory.model_fields}
 
 
 def _deeper_than(value: object, depth: int) -> bool:

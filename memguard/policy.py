@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from memguard.memory import Action, Caller, Memory
 from memguard.validation import Frozen, Names
 from memguard.wording import Wording
 
 SensitiveClass = Literal["secret", "number", "contact", "health", "hazard"]
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+# `retention_days = true` would otherwise mean one day, and a threshold of `yes` the laxest there is.
+_Whole = Annotated[int, BeforeValidator(_no_truth_value)]
+_Number = Annotated[float, BeforeValidator(_no_truth_value)]
 
 
 class Access(Frozen):
@@ -48,9 +59,9 @@ class Sensitive(Frozen):
 class Thresholds(Frozen):
     """Probabilities at which the gate acts. Lower is stricter."""
 
-    rule_applies: float = Field(default=0.4, gt=0, le=1)
-    rule_uncertain: float = Field(default=0.2, gt=0, le=1)
-    evidence_answers: float = Field(default=0.25, gt=0, le=1)
+    rule_applies: _Number = Field(default=0.4, gt=0, le=1)
+    rule_uncertain: _Number = Field(default=0.2, gt=0, le=1)
+    evidence_answers: _Number = Field(default=0.25, gt=0, le=1)
 
     @model_validator(mode="after")
     def _in_order(self) -> Thresholds:
@@ -68,7 +79,7 @@ class Enforce(Frozen):
 
 
 class Audit(Frozen):
-    retention_days: int | None = Field(default=None, gt=0)
+    retention_days: _Whole | None = Field(default=None, gt=0)
     record_replies: bool = False
 
 
@@ -80,11 +91,11 @@ class Policy(Frozen):
     sensitive: Sensitive = Field(default_factory=Sensitive)
     thresholds: Thresholds = Field(default_factory=Thresholds)
     silent_block: bool = False
-    max_context_tokens: int = Field(default=3000, gt=0)
+    max_context_tokens: _Whole = Field(default=3000, gt=0)
     require_namespace: bool = False
     infer_replacements: bool = True
-    judge_timeout_seconds: float = Field(default=10, gt=0, le=600)
-    verification_seconds: int = Field(default=900, gt=0, le=366 * 86_400)
+    judge_timeout_seconds: _Number = Field(default=10, gt=0, le=600)
+    verification_seconds: _Whole = Field(default=900, gt=0, le=366 * 86_400)
     wording: Wording = Field(default_factory=Wording)
     audit: Audit = Field(default_factory=Audit)
 

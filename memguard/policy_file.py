@@ -30,6 +30,12 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(unique := dict(pairs)) != len(pairs):
+        raise ValueError("a key is repeated in one object")
+    return unique
+
+
 def load_policy(source: PolicyLike) -> Policy:
     if isinstance(source, Policy):
         return source
@@ -41,18 +47,18 @@ def load_policy(source: PolicyLike) -> Policy:
         return validated(Policy, source, "the policy")
     if not isinstance(source, str | os.PathLike):
         raise InputError('`policy` must be a Policy, a mapping, a file or "personal".')
-    path = Path(source).expanduser()
-    return validated(Policy, _parse(path, _read(path)) or {}, f"the policy in {path}")
+    path = Path(os.path.expanduser(source))  # noqa: PTH111  # Path's own raises where the user is unknown
+    settings = _parse(path, _read(path))
+    return validated(Policy, {} if settings is None else settings, f"the policy in {path}")
 
 
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(limits.POLICY_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f'Cannot read the policy {path}: {error.strerror}. Give a TOML or YAML file, or "personal".'
-        ) from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f'Cannot read the policy {path}: {cause}. Give a TOML or YAML file, or "personal".') from None
     if len(raw) > limits.POLICY_BYTES:
         raise InputError(f"The policy {path} is over {limits.POLICY_BYTES:,} bytes. Is it the right file?")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -71,7 +77,7 @@ def _parse(path: Path, text: str) -> Any:
             case ".yaml" | ".yml":
                 return yaml.load(text, _StrictLoader)  # noqa: S506  # a subclass of the safe loader
             case ".json":
-                return json.loads(text)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+                return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else None
+    except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"Cannot parse the policy {path}: {error}") from None
     raise InputError(f"The policy {path} must end in .toml, .yaml, .yml or .json.")

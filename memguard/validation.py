@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, TypeVar
@@ -47,7 +48,14 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Moment = Annotated[datetime, AfterValidator(in_utc)]
+def _no_bare_year(value: object) -> object:
+    # Taken as Unix time, "2027" or 20271231 is in 1970, and a rule that expires then would never apply.
+    if isinstance(value, str | int | float) and re.fullmatch(r"\s*\d{1,8}(\.\d*)?\s*", str(value)):
+        raise ValueError("is not a whole date; write it as 2027-12-31")
+    return value
+
+
+Moment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(in_utc)]
 Name = Annotated[
     str,
     StringConstraints(max_length=limits.NAME_CHARACTERS),

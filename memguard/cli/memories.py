@@ -30,14 +30,15 @@ def add_command(
     """Store one memory, and say what was read from it."""
     from memguard.gate.findings import CLASS_NAMES
     from memguard.memory import Memory
-    from memguard.reading.types import rule_strictness
+    from memguard.reading.types import declared_action, rule_strictness, states_rule
 
     record = {"id": memory_id, "namespace": namespace, **dict(map(_label, labels or []))}
-    memory = Memory.from_record({**record, "text": sys.stdin.read().strip() if text == "-" else text})
+    memory = Memory.from_record({**record, "text": _piped() if text == "-" else text})
     with open_guard(store, create=True, preset=preset) as guard:
         guard.add_many([memory])
         reading = guard.reading(memory.id, namespace=memory.namespace)
-    rules = sorted({rule_strictness(memory, rule) for rule in reading.rules if memory.trust == "owner"})
+    actions = {rule_strictness(memory, rule) for rule in reading.rules} or {declared_action(memory)}
+    rules = sorted(map(str, actions)) if states_rule(memory, reading) else []
     classes = sorted({span.kind for span in reading.spans})
     if as_json:
         print_json({"id": memory.id, "namespace": memory.namespace, "rules": rules, "sensitive": classes})
@@ -46,7 +47,7 @@ def add_command(
     note = f" It reads as {' and '.join(read)}." if read else ""
     if reading.unread:
         note += " Its language is not English, so only labels and value patterns apply."
-    console.print(safe(f"Added {memory.id}.{note}"))
+    console.print(safe(f"Added {memory.id}.{note}"), soft_wrap=True)
 
 
 def recall_command(
@@ -70,6 +71,13 @@ def recall_command(
         print_decision(decision)
 
 
+def _piped() -> str:
+    try:
+        return sys.stdin.read().lstrip("\ufeff").strip()
+    except UnicodeDecodeError:
+        raise InputError("Standard input is not UTF-8. `memguard import` reads other encodings.") from None
+
+
 def _label(setting: str) -> tuple[str, Any]:
     name, equals, value = setting.partition("=")
     if not equals:
@@ -81,5 +89,5 @@ def _label(setting: str) -> tuple[str, Any]:
         return name, {"any_terms": items} if name == "governs" else items
     try:
         return name, json.loads(value)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"The value of --set {name} is not valid JSON: {error}.") from None

@@ -51,4 +51,4 @@ def print_decision(decision: Decision) -> None:
             for reason in verdict.reasons:
                 console.print(safe(f"    {reason}", "dim"))
     console.print(safe("\nThe model sees:", "bold"))
-    console.print(safe(decision.context or "(nothing: no memory speaks to this)"))
+    console.print(safe(decision.context or "(nothing: no memory speaks to this)"), soft_wrap=True)

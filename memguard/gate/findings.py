@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memguard.decision import Reason, ReasonCode
 from memguard.gate.inputs import Candidate, Range, Situation
 from memguard.memory import Action, Memory
 from memguard.policy import Policy, SensitiveClass
-from memguard.reading.types import declared_action, labelled_class, states_rule
+from memguard.reading.types import declared_action, declared_rule, labelled_class, states_rule
 
 CLASS_NAMES: dict[SensitiveClass, str] = {
     "secret": "a password, code or key",
@@ -18,6 +18,8 @@ CLASS_NAMES: dict[SensitiveClass, str] = {
     "health": "a person's health",
     "hazard": "an instruction that is dangerous if wrong",
 }
+RULE_TYPES = ("policy", "correction", "rule", "directive")
+_PLAINLY_A_RULE = 0.8
 _DISPUTED = frozenset({"contested", "unresolved", "disputed"})
 _DOUBTFUL = frozenset({"reported", "unverified", "hearsay", "rumour", "rumor", "speculative", "tentative"})
 
@@ -69,18 +71,46 @@ def _from_labels(candidate: Candidate, situation: Situation, policy: Policy) -> 
         yield _labelled(memory, Action.ARCHIVE_ONLY, "allowed_action_hint", "outdated")
     if memory.allowed_action_hint is Action.ANSWER_CONTEXT:
         yield _labelled(memory, Action.ANSWER_CONTEXT, "allowed_action_hint", "for context only")
-    if states_rule(memory, candidate.reading):
-        return  # A rule's protective labels describe what it governs, not its own text.
+    yield from protection_findings(candidate, situation, policy)
+    if memory.contradiction_count and not memory.declared_retired and not _labelled_rule(candidate):
+        action = Action.VERIFY_FIRST if memory.contradiction_count > 1 else Action.WARN
+        yield _labelled(memory, action, "contradiction_count", "contradicted")
+
+
+def protection_findings(candidate: Candidate, situation: Situation, policy: Policy) -> Iterator[Finding]:
+    """Labels that guard a memory's own text. Those of a rule describe what it governs instead."""
+    memory = candidate.memory
+    if _labelled_rule(candidate):
+        return
     if action := declared_action(memory):
         field = "allowed_action_hint" if action is memory.allowed_action_hint else "verification_required"
-        yield _labelled(memory, action, field, "flagged by its owner" if action is Action.WARN else "restricted")
-    if (kind := labelled_class(memory)) and not policy.sensitive.of(kind).is_open(memory, situation.caller):
+        finding = _labelled(memory, action, field, "flagged by its owner" if action is Action.WARN else "restricted")
+        if states_rule(memory, candidate.reading):
+            # A doubtful reading must not lift a label: only what is plainly a rule is shown as one.
+            rest = [(p.start, p.end) for p in candidate.reading.passages if p.rule < _PLAINLY_A_RULE]
+            for where in rest:
+                yield replace(finding, hides=_hidden(action, where), counts=_overlap(where, candidate.signals.focus))
+        else:
+            yield finding
+    if kind := labelled_class(memory):
         field = "resource_sensitivity" if memory.resource_sensitivity else "memory_type"
-        yield _labelled(memory, Action(policy.sensitive.of(kind).action), field, "sensitive")
-    if memory.contradiction_count:
-        action = Action.VERIFY_FIRST if memory.contradiction_count > 1 else Action.WARN
-        if not memory.declared_retired:
-            yield _labelled(memory, action, "contradiction_count", "contradicted")
+        if policy.sensitive.of(kind).is_open(memory, situation.caller):
+            message = f"Its `{field}` label names a class that the policy opens to this caller."
+            yield Finding(Action.ANSWER, "opened", Reason(code=ReasonCode.OPENED, message=message, field=field))
+        else:
+            yield _labelled(memory, Action(policy.sensitive.of(kind).action), field, "sensitive")
+
+
+def exposes(finding: Finding) -> bool:
+    """Whether a finding leaves something guarded in view: verified, opened, or only warned about."""
+    reason = finding.reason
+    sensitive = reason.code is ReasonCode.SENSITIVE or reason.field in ("resource_sensitivity", "memory_type")
+    return reason.code in (ReasonCode.VERIFIED, ReasonCode.OPENED) or (sensitive and finding.hides is None)
+
+
+def _labelled_rule(candidate: Candidate) -> bool:
+    memory = candidate.memory
+    return states_rule(memory, candidate.reading) and (declared_rule(memory) or memory.memory_type in RULE_TYPES)
 
 
 def _from_doubt(candidate: Candidate) -> Iterator[Finding]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memguard.decision import Reason, ReasonCode, Verdict
-from memguard.gate.findings import Finding, value_findings
+from memguard.gate.findings import Finding, exposes, protection_findings, value_findings
 from memguard.gate.inputs import Candidate, Situation
 from memguard.gate.render import Renderer, rule_text
 from memguard.memory import Action
 from memguard.policy import Policy
-from memguard.reading.types import declared_action, rule_strictness, states_rule
+from memguard.reading.types import declared_action, rule_strictness
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,8 @@ def _ruling(rule: Candidate, situation: Situation, policy: Policy, renderer: Ren
     if signals.verified_by and action is Action.VERIFY_FIRST:
         action = Action.ANSWER
         reasons.insert(0, Reason(code=ReasonCode.VERIFIED, message=f"Verified by {signals.verified_by}."))
-    masks = [finding for finding in _masks(rule, situation, policy) if finding.hides]
+    findings = list(_masks(rule, situation, policy))
+    masks = [finding for finding in findings if finding.hides]
     text = rule_text(rule, masks)
     enforced = policy.enforces(action, memory.namespace, memory.id)
     shown = enforced and action is not Action.ANSWER
@@ -68,10 +69,10 @@ def _ruling(rule: Candidate, situation: Situation, policy: Policy, renderer: Ren
         namespace=memory.namespace,
         action=action,
         text=renderer.rule(action, text, uncertain=not certain) if shown else "",
-        reasons=(*reasons, *(finding.reason for finding in masks)),
+        reasons=tuple(dict.fromkeys([*reasons, *(finding.reason for finding in masks)])),
         decisive=True,
         withheld=bool(masks),
-        released=shown and not masks and bool(rule.reading.spans),
+        released=shown and any(map(exposes, findings)),
     )
     return Ruling(rule, verdict, text, enforced)
 
@@ -79,12 +80,9 @@ def _ruling(rule: Candidate, situation: Situation, policy: Policy, renderer: Ren
 def _masks(rule: Candidate, situation: Situation, policy: Policy) -> Iterator[Finding]:
     memory = rule.memory
     yield from value_findings(rule, situation, policy)
-    guards_itself = declared_action(memory) in (Action.VERIFY_FIRST, Action.BLOCK) and not states_rule(
-        memory, rule.reading
-    )
-    if guards_itself or not situation.caller.may_see(memory):
-        field = "allowed_action_hint" if guards_itself else "audience"
-        reason = Reason(code=ReasonCode.LABEL, message="Its labels keep its own words out.", field=field)
+    yield from protection_findings(rule, situation, policy)
+    if not situation.caller.may_see(memory):
+        reason = Reason(code=ReasonCode.LABEL, message="Its `audience` keeps its own words out.", field="audience")
         yield Finding(Action.VERIFY_FIRST, "restricted", reason, (0, len(memory.text)))
 
 

@@ -10,9 +10,13 @@ from memguard.gate.inputs import Range
 MASK = "[withheld]"
 MARK = "[memguard]"
 
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x1f\x7f-\x84\x86-\x9f\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x1f\x7f-\x84\x86-\x9f\u00ad\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
 _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-_FORGED_MARK = re.compile(r"[\[［【〔⟦]([\W_]{0,8}mem[\W_]{0,3}guard\s{0,8})[\]］】〕⟧]?", re.IGNORECASE)
+# Each letter with its full-width, Cyrillic and Greek doubles, and anything but a letter between them.
+_NAME = r"[\W_]{0,3}".join(f"[{like}]" for like in "mｍмμ eｅеε mｍмμ gｇɡ uｕυ aａаα rｒг dｄԁ".split())
+_FORGED_MARK = re.compile(rf"[\[［【〔⟦]([\W_]{{0,8}}{_NAME}\s{{0,8}})[\]］】〕⟧]?", re.IGNORECASE)
 _TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?s>|<?/?SYS>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
 
 

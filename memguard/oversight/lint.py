@@ -12,7 +12,7 @@ from pydantic import Field
 
 from memguard import limits
 from memguard.errors import InputError
-from memguard.gate.findings import CLASS_NAMES
+from memguard.gate.findings import CLASS_NAMES, RULE_TYPES
 from memguard.gate.inputs import Candidate, Situation
 from memguard.gate.rulings import shown_rule
 from memguard.gate.text import MASK
@@ -45,7 +45,6 @@ Code = Literal[
 ]
 
 _NOTES: frozenset[Code] = frozenset({"no_scope", "untrusted_rule"})
-_RULE_TYPES = ("policy", "correction", "rule", "directive")
 _SCOPE_FITS = 0.3  # The cosine between a rule and its terms, where they share no word.
 _EXCERPT = 160
 _RULE_WORDS = frozenset(
@@ -208,7 +207,7 @@ def _sensitive_labels(entry: Entry) -> dict[str, str]:
 
 def _rule_labels(entry: Entry) -> dict[str, str]:
     memory, reading = entry.memory, entry.reading
-    labelled = declared_action(memory) or labelled_class(memory) or memory.memory_type in _RULE_TYPES
+    labelled = declared_action(memory) or labelled_class(memory) or memory.memory_type in RULE_TYPES
     if memory.trust != "owner" or not reading.rules or labelled:
         return {}
     # A hint binds every passage alike, so a text of mixed passages must go on deciding for itself.

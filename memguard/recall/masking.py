@@ -10,7 +10,7 @@ from memguard.gate.text import masked
 from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
 from memguard.index.values import KnownValues
-from memguard.memory import Action, Caller
+from memguard.memory import TRUST_RANK, Action, Caller
 from memguard.policy import Policy
 from memguard.reading.patterns import certain_values
 from memguard.reading.types import Span
@@ -39,10 +39,14 @@ class Masker:
     def mark_echoes(self, item: Found) -> None:
         entry, signals = item.entry, item.signals
         own = () if signals.overruled_by else entry.reading.spans
+        verified = signals.verified_by and not signals.applies  # A rule's verification is for the act, not its words.
         repeats = {
             span
             for holder, span in self._withheld(entry.memory.text)
             if not any(mine.start <= span.start and span.end <= mine.end and holder is entry for mine in own)
+            and _reaches(holder, span, entry)
+            # A verification releases what waits for one, never what is blocked.
+            and (not verified or self._action(holder, span) is Action.BLOCK)
         }
         signals.echoes = tuple(sorted(repeats, key=lambda span: (span.start, span.end, span.kind, span.by)))
         signals.speaker_masked = any(self._withheld(entry.memory.speaker or ""))
@@ -61,3 +65,8 @@ class Masker:
         if not self.caller.may_see(holder.memory) or holder.memory.allowed_action_hint is Action.BLOCK:
             return Action.BLOCK
         return Action.ANSWER if access.is_open(holder.memory, self.caller) else Action(access.action)
+
+
+def _reaches(holder: Entry, span: Span, other: Entry) -> bool:
+    """Labels alone cannot mask words in a more trusted memory."""
+    return span.by != "label" or TRUST_RANK[holder.memory.trust] >= TRUST_RANK[other.memory.trust]

@@ -65,10 +65,11 @@ def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[
     """A tool call as words for the rule lane, and a digest that only the same call has."""
     if not isinstance(arguments, Mapping):
         raise InputError("A tool call's arguments must be a mapping.")
+    checked_name(name, "name")
     try:
-        exact = json.dumps([checked_name(name, "name"), dict(arguments)], sort_keys=True, default=repr)
+        exact = json.dumps([name, dict(arguments)], sort_keys=True, default=repr)
         listed = ", ".join(_flattened(json.loads(exact)[1], ""))
-    except (TypeError, RecursionError):
+    except (TypeError, ValueError, RecursionError):
         raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
     return f"{_as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
 

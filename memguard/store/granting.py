@@ -15,7 +15,7 @@ from memguard.ledger.events import Kind, NewEvent
 from memguard.memory import Action
 from memguard.policy import Policy
 from memguard.store.store import Store
-from memguard.validation import checked_name, checked_time, validated
+from memguard.validation import checked_name, checked_reason, checked_time, validated
 
 Expiry = datetime | timedelta | str | None
 Grant = TypeVar("Grant", Verification, Overrule)
@@ -28,7 +28,10 @@ def expiry(expires: Expiry) -> datetime | None:
     if expires is None:
         return None
     now = datetime.now(UTC)
-    moment = now + expires if isinstance(expires, timedelta) else checked_time(expires, "expires")
+    try:
+        moment = now + expires if isinstance(expires, timedelta) else checked_time(expires, "expires")
+    except OverflowError:
+        raise InputError("`expires` is outside the years 1 to 9999. Give a shorter duration.") from None
     if moment <= now:
         raise InputError("`expires` is already past. Give a later time or a positive duration.")
     return moment
@@ -75,14 +78,18 @@ def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bo
 
 
 def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
-    body = events.as_body(policy=policy.model_dump(mode="json"), by=checked_name(by, "by"), reason=reason)
+    body = events.as_body(
+        policy=policy.model_dump(mode="json"), by=checked_name(by, "by"), reason=checked_reason(reason)
+    )
     with store.database.write() as transaction:
         log.keep_policy(transaction, policy)
         return events.append(transaction, [NewEvent(Kind.POLICY, events.STORE_WIDE, body)])[0]
 
 
 def undo(store: Store, change: int, by: str, reason: str) -> None:
-    body = events.as_body(by=checked_name(by, "by"), reason=reason)
+    if not isinstance(change, int) or not 0 < change < 2**63:
+        raise InputError("A change's id is the number that `overrule`, `verify` or `set_policy` gave.")
+    body = events.as_body(by=checked_name(by, "by"), reason=checked_reason(reason))
     with store.database.write() as transaction:
         rows = transaction.read(
             """SELECT b.namespace FROM events e JOIN event_bodies b ON b.seq = e.seq
