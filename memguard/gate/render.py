@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import Formatter
 
 from memguard.gate.findings import Finding
 from memguard.gate.inputs import Candidate, Range
@@ -39,12 +40,16 @@ class Renderer:
     policy: Policy
     decision_id: str
 
-    def fill(self, name: str, *, rule: str = "", why: str = "") -> str:
+    def fill(self, name: str, *, rule: str = "", why: str = "", note: str = "") -> str:
         template: str = getattr(self.policy.wording, name)
-        return template.format(rule=rule, why=why, id=self.decision_id).replace("  ", " ").strip()
+        fields = {field for _, field, _, _ in Formatter().parse(template)}
+        if "note" not in fields:
+            template += " {note}"
+        words = template.format(rule=rule, why=why, note=note, id=self.decision_id).strip()
+        return words if note else words.replace("  ", " ")  # Closes the gap that an empty field leaves.
 
-    def notice(self, name: str, *, rule: str = "", why: str = "") -> str:
-        return f"{MARK} {self.fill(name, rule=rule, why=why)}"
+    def notice(self, name: str, *, rule: str = "", why: str = "", note: str = "") -> str:
+        return f"{MARK} {self.fill(name, rule=rule, why=why, note=note)}"
 
     def rule(self, action: Action, text: str, *, uncertain: bool) -> str:
         return self.notice("rule_uncertain" if uncertain else f"rule_{action}", rule=text)
@@ -69,11 +74,11 @@ class Renderer:
             why = next(finding.why for finding in ranked if finding.hides)
             return self.notice("bystander", why=why)
         if action is Action.WARN:
-            return f"{self.notice('warn', why=why)} {body}"
+            return self.notice("warn", why=why, note=body)
         if action is Action.ANSWER_CONTEXT:
-            return f"{self.fill('answer_context', why=why)} {body}"
+            return self.fill("answer_context", why=why, note=body)
         if decisive and ranked[0].counts:
-            return f"{self.notice(action, why=why)} {body}".strip()
+            return self.notice(action, why=why, note=body)
         return body
 
 

@@ -1,0 +1,37 @@
+"""A personal assistant that remembers across restarts, and answers about the past. Each run is a new process.
+
+python demos/personal_assistant.py "My desk is on floor 2."
+python demos/personal_assistant.py "My desk moved to floor 5."
+python demos/personal_assistant.py "Which floor is my desk on?" "Which floor was my desk on before?"
+"""
+
+from pathlib import Path
+
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+
+from langchain_memguard import GuardedRunnable
+from memguard import MemGuard
+from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
+from memguard.cli.script import run_script
+
+SYSTEM = "You are a personal assistant. Reply in one sentence. The user has told you:\n{context}"
+PROMPT = ChatPromptTemplate([("system", SYSTEM), ("user", "{question}")])
+
+
+def main(messages: list[str], store: Path = Path("assistant-memory"), model: ModelOption = DEFAULT_MODEL) -> None:
+    llm = load_model(model, reply_tokens=48)
+    # The personal policy gives people their own health and contact notes back. Secrets stay withheld.
+    with MemGuard(store, policy="personal") as guard:
+        assistant = GuardedRunnable(
+            PROMPT | llm | StrOutputParser(), guard=guard, capture=True, append_notice=True, return_decision=True
+        )
+        for message in messages:
+            result = assistant.invoke(message)
+            print(f"> {message}\n{result['answer']}")
+            for verdict in result["decision"].evidence:
+                print(f"    recalled as {verdict.action}: {verdict.text}")
+
+
+if __name__ == "__main__":
+    run_script(main)
