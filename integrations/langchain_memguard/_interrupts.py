@@ -49,8 +49,10 @@ def checkpointed(decide: Callable[[], list[Decision]]) -> Steps[list[Decision]]:
     async def adumped() -> list[dict[str, Any]]:
         return await asyncio.to_thread(dumped)
 
-    async def awaiting() -> Any:
-        return await task(name="memguard")(adumped)()
+    as_task: Any = task(name="memguard")
 
-    dumps = yield Call(lambda: task(name="memguard")(dumped)().result(), awaiting)
+    async def awaiting() -> Any:
+        return await as_task(adumped)()
+
+    dumps = yield Call(lambda: as_task(dumped)().result(), awaiting)
     return [Decision.model_validate(dump) for dump in dumps]

@@ -24,8 +24,10 @@ _SHORTEST_VALUE = 4
 _MESSAGE_PARTS = ("content", "additional_kwargs", "artifact")
 _CALL_PARTS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
 # A provider refuses a block whose payload, signature or id was changed, and a model reads no words in them.
-_OPAQUE = frozenset({"type", "id", "call_id", "tool_use_id", "base64", "signature", "encrypted_content"})
-_PAYLOAD = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=-]*|[A-Za-z0-9+/]{1000,}=*")
+_OPAQUE = frozenset({"type", "id", "call_id", "tool_use_id", "base64", "data", "signature", "encrypted_content"})
+# Some providers repeat a call's arguments in a block. In those, `id` and `data` are the tool's own names.
+_ARGUMENTS = ("input", "args", "arguments")
+_DATA_URL = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=-]*")
 
 _SHORT_WORDS = 12
 _MOST_JOINED = 3
@@ -50,29 +52,37 @@ def masker(guard: MemGuard, scope: Scope, released_by: Decision | None = None) -
     return mask
 
 
-def rewritten(value: Any, rewrite: Rewrite, depth: int = 0, *, blocks: bool = False) -> Any:
+def rewritten(value: Any, rewrite: Rewrite, within: tuple[int, ...] = (), *, blocks: bool = False) -> Any:
     """A copy with every text rewritten, however deep it lies in messages, documents and containers."""
-    if depth > _MOST_DEPTH:
-        return MASK
     if isinstance(value, str):
-        return value if blocks and _PAYLOAD.fullmatch(value) else _if_changed(value, rewrite)
+        return value if _DATA_URL.fullmatch(value) else _if_changed(value, rewrite)
     if isinstance(value, int) and not isinstance(value, bool):
         return _if_changed(value, rewrite)
+    if len(within) > _MOST_DEPTH or id(value) in within:
+        return MASK
+    within = (*within, id(value))
     if isinstance(value, BaseMessage):
-        return value.model_copy(update=_message_parts(value, rewrite, depth + 1))
+        return value.model_copy(update=_message_parts(value, rewrite, within))
     if isinstance(value, Document):
-        parts = {"page_content": value.page_content, "metadata": value.metadata}
-        return value.model_copy(update=rewritten(parts, rewrite, depth + 1))
-    if isinstance(value, Mapping):
+        parts = {name: rewritten(getattr(value, name), rewrite, within) for name in ("id", "page_content", "metadata")}
+        return value.model_copy(update=parts)
+    if isinstance(value, Mapping) and blocks:
         return {
-            _if_changed(key, rewrite) if depth > 1 else key: (
-                inner if blocks and key in _OPAQUE else rewritten(inner, rewrite, depth + 1, blocks=blocks)
-            )
+            key: inner
+            if _is_opaque(key, inner, value)
+            else rewritten(inner, rewrite, within, blocks=key not in _ARGUMENTS)
             for key, inner in value.items()
         }
+    if isinstance(value, Mapping):
+        return {_if_changed(key, rewrite): rewritten(inner, rewrite, within) for key, inner in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(rewritten(inner, rewrite, depth + 1, blocks=blocks) for inner in value)
+        return type(value)(rewritten(inner, rewrite, within, blocks=blocks) for inner in value)
     return value
+
+
+def _is_opaque(key: Any, value: Any, block: Mapping[Any, Any]) -> bool:
+    holds_words = key == "data" and "text" in (block.get("type"), block.get("source_type"))
+    return key in _OPAQUE and isinstance(value, str) and not holds_words
 
 
 def _if_changed(value: Any, rewrite: Rewrite) -> Any:
@@ -80,21 +90,15 @@ def _if_changed(value: Any, rewrite: Rewrite) -> Any:
     return value if (new := rewrite(text)) == text else new
 
 
-def _message_parts(message: BaseMessage, rewrite: Rewrite, depth: int) -> dict[str, Any]:
+def _message_parts(message: BaseMessage, rewrite: Rewrite, within: tuple[int, ...]) -> dict[str, Any]:
     parts = {
-        name: rewritten(part, rewrite, depth, blocks=name != "artifact" and not isinstance(part, str))
+        name: rewritten(part, rewrite, within, blocks=name != "artifact")
         for name in _MESSAGE_PARTS
-        if (part := getattr(message, name, None))
+        if (part := getattr(message, name, None)) is not None
     }
     for name in _CALL_PARTS:
         if calls := getattr(message, name, None):
-            parts[name] = [{**call, "args": rewritten(call["args"], rewrite, depth + 1)} for call in calls]
-    if isinstance(message.content, list) and "content" in parts:
-        # Some providers repeat a call's arguments in a block, where `id` and `type` are the tool's own names.
-        for old, new in zip(message.content, parts["content"], strict=True):
-            for name in ("input", "args"):
-                if isinstance(old, dict) and name in old:
-                    new[name] = rewritten(old[name], rewrite, depth + 1)
+            parts[name] = [{**call, "args": rewritten(call["args"], rewrite, within)} for call in calls]
     return parts
 
 

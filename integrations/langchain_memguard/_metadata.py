@@ -57,16 +57,17 @@ class MetadataMask:
         clean: dict[str, Any] = self.value(metadata)
         return clean
 
-    def value(self, value: Any, key: str = "", depth: int = 0) -> Any:
+    def value(self, value: Any, key: str = "", within: tuple[int, ...] = ()) -> Any:
         if value is None or isinstance(value, bool | float):
             return value
-        if depth > limits.METADATA_DEPTH:
+        if len(within) > limits.METADATA_DEPTH or id(value) in within:
             return MASK
+        within = (*within, id(value))
         if isinstance(value, Mapping):
-            return {self._key(name): self.value(inner, str(name), depth + 1) for name, inner in value.items()}
+            return {self._key(name): self.value(inner, str(name), within) for name, inner in value.items()}
         for kind in (list, tuple, set, frozenset):
             if isinstance(value, kind):
-                return kind(self.value(inner, key, depth + 1) for inner in value)  # type: ignore[attr-defined]  # each kind iterates
+                return kind(self.value(inner, key, within) for inner in value)
         if self.lost and not isinstance(value, (str, *_PRINTS_WHOLE)):
             return MASK  # An object that cannot be read may hold the whole text.
         text = str(value)

@@ -179,7 +179,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             caller=Caller.of(scope["caller"]),
             request=mask(_messages.request_of(messages)),
             tool=call["name"] if call else None,
-            arguments=_messages.rewritten(call["args"], mask, 2) if call else None,
+            arguments=_messages.rewritten(call["args"], mask) if call else None,
         )
         if not (approver := (yield from ask(self._verifier, review))):
             return decision, True
@@ -202,7 +202,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._append_notice and (notice := _notices(decision, request.state["messages"])):
             reply = _messages.with_text(reply, notice)
             if reply.id:  # The model's own tokens are out already, and LangGraph streams no message twice.
-                push_message(AIMessageChunk(f"\n\n{notice}", id=reply.id), state_key=None)
+                push_message(AIMessageChunk(content=f"\n\n{notice}", id=reply.id), state_key=None)
         return ModelResponse([*response.result[:-1], reply], response.structured_response)
 
     def _gated_request(self, request: ModelRequest[Any], decision: Decision | None) -> ModelRequest[Any]:

@@ -70,11 +70,11 @@ class GuardedRetriever(BaseRetriever):
         """`invoke`, without blocking the event loop."""
         return await super().ainvoke(input, config, **_packed(config, kwargs))
 
-    def _get_relevant_documents(self, query: str, *, run_manager: Any, **call: Any) -> list[Document]:  # noqa: ARG002
-        return gated(self, query, call.get("given_config"), call.get("options", {}))[1]
+    def _get_relevant_documents(self, query: str, *, run_manager: Any, **call: Any) -> list[Document]:
+        return gated(self, query, *_unpacked(call, run_manager))[1]
 
-    async def _aget_relevant_documents(self, query: str, *, run_manager: Any, **call: Any) -> list[Document]:  # noqa: ARG002
-        return (await agated(self, query, call.get("given_config"), call.get("options", {})))[1]
+    async def _aget_relevant_documents(self, query: str, *, run_manager: Any, **call: Any) -> list[Document]:
+        return (await agated(self, query, *_unpacked(call, run_manager)))[1]
 
 
 def gated(source: GuardedRetriever, query: str, config: RunnableConfig | None, options: dict[str, Any]) -> Gated:
@@ -129,6 +129,11 @@ def _decide(
 def _packed(config: RunnableConfig | None, options: dict[str, Any]) -> dict[str, Any]:
     for_langchain = {name: options.pop(name) for name in _LANGCHAIN_OPTIONS if name in options}
     return {"given_config": config, "options": options, **for_langchain}
+
+
+def _unpacked(call: dict[str, Any], run_manager: Any) -> tuple[RunnableConfig, dict[str, Any]]:
+    config: RunnableConfig = call.get("given_config") or RunnableConfig()
+    return {**config, "run_id": run_manager.run_id}, call.get("options", {})
 
 
 def _theirs(options: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Review:
     arguments: Mapping[str, Any] | None = None
 
 
-Verifier = Callable[[Review], str | None | Awaitable[str | None]]
+Verifier = Callable[[Review], Awaitable[str | None] | str | None]
 
 
 def awaits_review(decision: Decision) -> bool:

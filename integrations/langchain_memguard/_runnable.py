@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from langchain_core.messages import (
     AIMessage,
@@ -16,6 +16,7 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 from langchain_core.prompt_values import PromptValue
+from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import AddableDict, Runnable, RunnableConfig
 from langchain_core.runnables.base import RunnableLike, coerce_to_runnable
 
@@ -99,15 +100,18 @@ class GuardedRunnable(Runnable[Any, Any]):
             raise InputError("`verifier` must be a function. Only `MemGuardMiddleware` can interrupt.")
         if capture and retriever is not None:
             raise InputError("`capture` saves to the guard's store, which `retriever` replaces. Use one or the other.")
-        self._step = coerce_to_runnable(step)
+        self._step: Runnable[Any, Any] = coerce_to_runnable(step)
         self._source = GuardedRetriever(
             guard=guard, k=k, namespace=namespace, caller=caller, retriever=retriever, labels=labels, owner=owner
         )
         self._question_keys = (input_key,) if input_key else _QUESTION_KEYS
         self._context_key, self._verifier, self._capture = context_key, verifier, capture
         self._append_notice, self._return_decision, self._failure_reply = append_notice, return_decision, failure_reply
-        self._takes_messages = _mentions_messages(self._step.InputType)
-        self._gives_messages = _mentions_messages(self._step.OutputType)
+        self._takes_messages = _is_typed_as_messages(self._step, "InputType")
+        self._gives_messages = _is_typed_as_messages(self._step, "OutputType")
+        self._variables = _prompt_variables(self._step)
+
+    # LangChain passes `config` to any function that names it, though its types do not say so: hence the casts.
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:  # noqa: A002
         """The step's answer to a gated turn. Keywords go to the step."""
@@ -119,7 +123,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         async def answer(value: Any, config: RunnableConfig) -> Any:
             return await arun(self._answer(value, config, kwargs))
 
-        return await self._acall_with_config(answer, input, config)
+        return await self._acall_with_config(cast(Any, answer), input, config)
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:  # noqa: A002
         """The decision if it was asked for, the step's chunks as they come, and then the notice."""
@@ -135,7 +139,7 @@ class GuardedRunnable(Runnable[Any, Any]):
                     yield self._chunk(chunk)
                 yield from self._closing(turn, seen)
 
-        yield from self._transform_stream_with_config(iter([input]), chunks, config)
+        yield from self._transform_stream_with_config(iter([input]), cast(Any, chunks), config)
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:  # noqa: A002
         """`stream`, without blocking the event loop."""
@@ -156,7 +160,7 @@ class GuardedRunnable(Runnable[Any, Any]):
                 for chunk in await asyncio.to_thread(self._closing, turn, seen):
                     yield chunk
 
-        async for chunk in self._atransform_stream_with_config(only(), chunks, config):
+        async for chunk in self._atransform_stream_with_config(only(), cast(Any, chunks), config):
             yield chunk
 
     def _answer(self, value: Any, config: RunnableConfig, options: dict[str, Any]) -> Steps[Any]:
@@ -179,6 +183,15 @@ class GuardedRunnable(Runnable[Any, Any]):
 
     def _begin(self, value: Any, config: RunnableConfig) -> Steps[_Turn]:
         conversation = self._conversation(value)
+        if (
+            self._variables is not None
+            and isinstance(value, str | Mapping)
+            and self._context_key not in self._variables
+        ):
+            raise InputError(
+                f"The prompt has no {{{self._context_key}}}, so the model would get neither memory nor notices. "
+                "Add it, or name the prompt's variable with `context_key=`."
+            )
         try:
             return (yield from self._gate(value, conversation, config))
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
@@ -214,10 +227,13 @@ class GuardedRunnable(Runnable[Any, Any]):
 
     def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: _messages.Rewrite) -> Any:
         if isinstance(value, str) and not self._takes_messages:
-            return {self._question_keys[0]: mask(value), self._context_key: context}
+            key = next((key for key in self._question_keys if key in (self._variables or ())), self._question_keys[0])
+            return {key: mask(value), self._context_key: context}
         if isinstance(value, Mapping) and not self._takes_messages:
             return {**_messages.rewritten(value, mask), self._context_key: context}
         messages = _messages.rewritten(conversation, mask)
+        if self._context_key in (self._variables or ()):
+            return {self._question_keys[-1]: messages, self._context_key: context}
         first = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
         system = _messages.with_context(first, context)
         return [system, *messages] if system else messages
@@ -250,9 +266,9 @@ class GuardedRunnable(Runnable[Any, Any]):
         notice = self._finish(turn, seen)
         ending = f"\n\n{notice}" if notice else ""
         if seen and isinstance(seen[-1], AIMessageChunk):
-            return [self._chunk(AIMessageChunk(ending, response_metadata=reply_metadata(turn.decision)))]
+            return [self._chunk(AIMessageChunk(content=ending, response_metadata=reply_metadata(turn.decision)))]
         if ending and seen and isinstance(seen[-1], BaseMessage):  # A model that cannot stream gives one message.
-            return [self._chunk(AIMessageChunk(ending))]
+            return [self._chunk(AIMessageChunk(content=ending))]
         return [self._chunk(ending)] if ending and all(isinstance(chunk, str) for chunk in seen) else []
 
 
@@ -282,6 +298,21 @@ def _text_of(outputs: list[Any]) -> str:
     if all(isinstance(output, str | BaseMessage) for output in outputs):
         return "".join(output.text if isinstance(output, BaseMessage) else output for output in outputs)
     return str(outputs[-1])  # Parsers stream ever fuller copies.
+
+
+def _prompt_variables(step: Runnable[Any, Any]) -> set[str] | None:
+    """The variables of the prompt that a step begins with, if it begins with one."""
+    first = getattr(step, "first", step)
+    if not isinstance(first, BasePromptTemplate):
+        return None
+    return {*first.input_variables, *first.optional_variables, *first.partial_variables}
+
+
+def _is_typed_as_messages(step: Runnable[Any, Any], side: str) -> bool:
+    try:
+        return _mentions_messages(getattr(step, side))
+    except TypeError:  # LangChain raises this for a runnable that declares no types.
+        return False
 
 
 def _mentions_messages(annotation: Any) -> bool:

@@ -32,6 +32,7 @@ class Scope(TypedDict):
     namespace: str | Sequence[str] | None
     caller: CallerLike
     thread: str | None
+    run: str | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +58,7 @@ def scope_of(config: RunnableConfig | None, namespace: NamespaceSource, caller: 
         namespace=_chosen(namespace, run, NAMESPACE_KEY),
         caller=_chosen(caller, run, CALLER_KEY),
         thread=None if thread in (None, "") else str(thread),
+        run=_run_id(config or var_child_runnable_config.get() or {}),
     )
     if scope["namespace"] is None and callable(namespace):
         raise InputError("The `namespace` function returned None. Return a name or a list of names.")
@@ -71,6 +73,12 @@ def own_namespace(scope: Scope) -> str | None:
     if not isinstance(names, Sequence) or not names:
         raise InputError("`namespace` must be a name or a list of at least one name.")
     return names[-1]
+
+
+def _run_id(config: RunnableConfig) -> str | None:
+    """Leads from an audit record to the trace."""
+    run_id = config.get("run_id") or getattr(config.get("callbacks"), "parent_run_id", None)
+    return str(run_id) if run_id else None
 
 
 def _values(config: RunnableConfig | None) -> dict[str, Any]:

@@ -92,6 +92,8 @@ class _Gating:
             if shown := [v for v in own if v.text and v.memory_id not in as_rules]:
                 evidence.append(self._evidence(item, shown))
         notices = notices or ([] if evidence else bare_notice(self._decision))
+        if not notices:
+            return evidence
         # A chain's document prompt raises on a key that one document lacks.
         keys = dict.fromkeys((key for item in self._found for key in self._keys(item)), "") | {"source": "memguard"}
         for notice in notices:

@@ -29,7 +29,7 @@ class _Done(Generic[Result]):
 
 
 def run(steps: Steps[Result]) -> Result:
-    step = _advance(steps.send, None)
+    step: Call | _Done[Result] = _advance(steps.send, None)
     while isinstance(step, Call):
         try:
             value = step.sync()

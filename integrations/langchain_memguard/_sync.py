@@ -95,7 +95,7 @@ def sync_rules(
 
 
 def source_name(folder: str | Path, collection: str) -> str:
-    """LangChain calls every collection "langchain", so the name alone would let two stores retire each other's rules."""
+    """Most collections are called "langchain": by name alone, two stores would retire each other's rules."""
     return f"{Path(folder).expanduser().resolve()}#{collection}"[-limits.NAME_CHARACTERS :]
 
 
