@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from memguard.memory import Memory
 from memguard.models import Vectors
@@ -24,7 +25,18 @@ class Entry:
     slot: int = -1
     """Its row in the namespace's indexes."""
     retracted: bool = False
+    replaces: int | None = None
+    """The ledger position of the memory that it supersedes, which may since have been erased."""
+    sketch: bytes = b""
+    """A coarse copy of its vector, for finding rewordings. A text of several chunks has none."""
+    claims: tuple[Any, ...] | None = None
+    """Its plain statements, read when a recall first needs them."""
 
     @property
     def time(self) -> datetime:
         return self.memory.created_at or self.recorded_at
+
+    @property
+    def order(self) -> tuple[datetime, int]:
+        """Its place in time. Arrival decides only between memories of the same moment."""
+        return self.time, self.seq

@@ -8,12 +8,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memguard.index.growing import Growing
 from memguard.models import Vectors
 
 K1 = 1.2
 B = 0.6
+Hits = tuple[NDArray[np.intp], Vectors]
+"""The slots that hold one term, and what it adds to the score of each."""
 
 
 class LexicalIndex:
@@ -21,6 +24,9 @@ class LexicalIndex:
         self._postings: dict[str, array[int]] = {}  # slot, count, slot, count, ...
         self._lengths = Growing(np.float32)
         self._total_length = 0
+
+    def __contains__(self, term: str) -> bool:
+        return term in self._postings
 
     def extend(self, documents: Iterable[Sequence[str]]) -> None:
         lengths = []
@@ -37,13 +43,25 @@ class LexicalIndex:
         holders = len(self._postings.get(term, ())) // 2
         return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
 
+    def holds(self, terms: Iterable[str]) -> NDArray[np.bool_]:
+        """For each slot, whether it has any of the terms."""
+        found = np.zeros(len(self._lengths), dtype=np.bool_)
+        for term in terms:
+            found[np.array(self._postings.get(term, ()), dtype=np.intc)[::2]] = True
+        return found
+
+    def hits(self, term: str) -> Hits:
+        slots, counts = np.array(self._postings.get(term, ()), dtype=np.intp).reshape(-1, 2).T
+        lengths = self._lengths.view
+        damping = K1 * (1 - B + B * lengths[slots] * (len(lengths) / max(1, self._total_length)))
+        return slots, (self.idf(term) * counts * (K1 + 1) / (counts + damping)).astype(np.float32)
+
     def scores(self, terms: Sequence[str]) -> Vectors:
         """One score for each slot; zero where no term matches."""
-        lengths = self._lengths.view
-        scores = np.zeros(len(lengths), dtype=np.float32)
-        for term in dict.fromkeys(terms):
-            if term in self._postings:
-                slots, counts = np.array(self._postings[term]).reshape(-1, 2).T
-                damping = K1 * (1 - B + B * lengths[slots] * (len(lengths) / self._total_length))
-                scores[slots] += self.idf(term) * counts * (K1 + 1) / (counts + damping)
+        return self.total(self.hits(term) for term in dict.fromkeys(terms) if term in self)
+
+    def total(self, hits: Iterable[Hits]) -> Vectors:
+        scores = np.zeros(len(self._lengths), dtype=np.float32)
+        for slots, gains in hits:
+            scores[slots] += gains
         return scores

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memguard.index.chunks import index_terms
+from memguard.index.conversation import Conversations
 from memguard.index.dense import VectorIndex
 from memguard.index.entry import Entry
 from memguard.index.grants import Grants
@@ -20,26 +22,42 @@ from memguard.memory import Caller
 from memguard.models import Vectors
 
 
+@dataclass(frozen=True, slots=True)
+class ErasedLink:
+    """All that the ledger's chain still knows of an erased memory that superseded another."""
+
+    seq: int
+    replaces: int
+    recorded_at: datetime
+    retracted: bool
+
+
 class Namespace:
     def __init__(self, name: str, dense: VectorIndex) -> None:
         self.name = name
         self.position = 0
         """The last ledger position that it reflects."""
+        self.linked_at: int | None = None
+        """The position of the last erasure whose links it has been given."""
         self.entries: list[Entry] = []
         self.by_id: dict[str, Entry] = {}
         self.by_seq: dict[int, Entry] = {}
         self.lexical = LexicalIndex()
         self.dense = dense
+        self.conversations = Conversations()
         self.rules = RuleIndex()
         self.values = KnownValues()
         self.grants = Grants()
         self.has_notes = False
         self.times = Growing(np.float64)
         self._retracted = Growing(np.bool_)
-        self._successors: dict[str, list[Entry]] = {}
+        self._later: dict[int, list[int]] = {}
+        self._erased: dict[int, ErasedLink] = {}
         self._by_audience: dict[tuple[str, ...], list[int]] = {}
 
     def extend(self, entries: Sequence[Entry], chunk_vectors: Sequence[Vectors]) -> None:
+        if not entries:
+            return
         for entry in entries:
             memory = entry.memory
             entry.slot = len(self.entries)
@@ -48,11 +66,13 @@ class Namespace:
             self.rules.add(entry)
             self.values.add(entry)
             self.has_notes |= entry.passage_vectors is not None
-            if memory.supersedes:
-                self._successors.setdefault(memory.supersedes, []).append(entry)
+            if entry.replaces:
+                self._later.setdefault(entry.replaces, []).append(entry.seq)
             if memory.audience:
                 self._by_audience.setdefault(memory.audience, []).append(entry.slot)
-        self.lexical.extend(index_terms(entry.memory) for entry in entries)
+        words = [index_terms(entry.memory) for entry in entries]
+        self.lexical.extend(words)
+        self.conversations.extend(entries, [len(own) for own in words])
         self.dense.extend([entry.seq for entry in entries], chunk_vectors)
         self.times.extend([entry.time.timestamp() for entry in entries])
         self._retracted.extend([False] * len(entries))
@@ -71,23 +91,55 @@ class Namespace:
             mask &= self.times.view <= as_of.timestamp()
         return mask
 
+    def link_erased(self, links: Iterable[ErasedLink]) -> None:
+        """Keeps what an erased memory replaced from becoming current again."""
+        for link in links:
+            if link.seq not in self.by_seq and link.seq not in self._erased:
+                self._erased[link.seq] = link
+                self._later.setdefault(link.replaces, []).append(link.seq)
+
+    def predecessor(self, entry: Entry) -> Entry | None:
+        """The memory that this one declares that it replaces, passing over erased ones."""
+        seq = entry.replaces
+        while seq in self._erased:
+            seq = self._erased[seq].replaces
+        return self.by_seq.get(seq or 0)
+
     def successors(self, entry: Entry) -> list[Entry]:
         """Every memory that declares itself a replacement of this one, retracted ones included."""
-        return self._successors.get(entry.memory.id, [])
+        return [later for later in self._replacements(entry, lambda _: False) if isinstance(later, Entry)]
 
-    def successor(self, entry: Entry, at: datetime) -> Entry | None:
-        """What had replaced a memory by a given time. A retracted memory was never true, so it is passed over."""
-        waiting, found = list(self.successors(entry)), []
-        while waiting:
-            later = waiting.pop()
-            if later.retracted:
-                waiting += self.successors(later)
-            elif later.memory.created_at is None or later.memory.created_at <= at:
-                found.append(later)
-        return max(found, key=lambda later: (later.time, later.seq), default=None)
+    def successor(self, entry: Entry, at: datetime, *, as_of: bool = False) -> Entry | None:
+        """What had replaced a memory by a given time. A retracted memory was never true, so it is passed over.
+
+        An undated replacement counts at once, except `as_of` a time before it was stored.
+        """
+        if entry.seq not in self._later:
+            return None
+        found = [
+            later
+            for later in self._replacements(entry, lambda later: later.retracted)
+            if isinstance(later, Entry) and (later.time <= at or not (as_of or later.memory.created_at))
+        ]
+        return max(found, key=lambda later: later.order, default=None)
+
+    def replaced_by_erased(self, entry: Entry, as_of: datetime | None = None) -> bool:
+        return entry.seq in self._later and any(
+            isinstance(later, ErasedLink) and not later.retracted and (as_of is None or later.recorded_at <= as_of)
+            for later in self._replacements(entry, lambda later: later.retracted)
+        )
 
     def in_force(self, entry: Entry, now: datetime) -> bool:
         expires = entry.memory.expires_at
         if entry.retracted or entry.memory.declared_retired or (expires and expires <= now):
             return False
-        return not entry.seq or self.successor(entry, now) is None
+        return not entry.seq or not (self.successor(entry, now) or self.replaced_by_erased(entry))
+
+    def _replacements(self, entry: Entry, passed_over: Callable[[Entry], bool]) -> Iterator[Entry | ErasedLink]:
+        waiting = list(self._later.get(entry.seq, ())) if entry.seq else []
+        for seq in waiting:
+            later = self.by_seq.get(seq)
+            if later is None or passed_over(later):
+                waiting += self._later.get(seq, ())
+            if later is None or not passed_over(later):
+                yield later or self._erased[seq]

@@ -36,6 +36,10 @@ class DocumentReader:
         read = [(memory, *self._read(memory)) for memory in memories]
         return [Entry(0, memory, now, reading, vectors if len(vectors) else None) for memory, reading, vectors in read]
 
+    def forget(self) -> None:
+        with self._lock:
+            self._cache.clear()
+
     def _read(self, memory: Memory) -> tuple[Reading, Vectors]:
         key = hashlib.sha256(memory.model_dump_json(exclude={"metadata", "namespace"}).encode()).digest()
         with self._lock:

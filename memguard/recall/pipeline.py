@@ -31,12 +31,15 @@ from memguard.recall.documents import DocumentReader
 from memguard.recall.masking import Masker
 from memguard.recall.turn import Turn
 from memguard.retrieval.answering import closest_notes, mark_conflicts, rank_answers
+from memguard.retrieval.asking import Asked, read_question
 from memguard.retrieval.evidence import find_evidence
 from memguard.retrieval.judge import Judge
 from memguard.retrieval.query import Found, Query
-from memguard.retrieval.rerank import rerank
+from memguard.retrieval.repeats import fold_repeats
+from memguard.retrieval.rerank import rerank, second_opinions
 from memguard.retrieval.rule_lane import Lane, RuleLane, mark_guarded
-from memguard.retrieval.timeline import place_in_time
+from memguard.retrieval.timeline import Timeline
+from memguard.store import erasure, history
 from memguard.store.store import Store
 
 _ATTEMPTS = 20
@@ -49,8 +52,10 @@ class _Work:
 
     turn: Turn
     query: Query
+    asked: Asked
     clauses: list[Clause] = field(default_factory=list)
     vector: Vectors | None = None
+    opinions: dict[int, float] = field(default_factory=dict)
     documents: list[Found] = field(default_factory=list)
     evidence: list[Found] = field(default_factory=list)
     rules: list[Found] = field(default_factory=list)
@@ -75,6 +80,7 @@ class Pipeline:
         self._example_vector = lru_cache(maxsize=8_192)(lambda text: store.reader.encoder.encode([text])[0].vector)
         self._rule_lane = RuleLane(store.reader, self._example_vector)
         self._erased_at = 0
+        erasure.tell_of_erasures(store, self._forget)
 
     def run(self, turn: Turn, policy: Policy) -> Decision:
         for _ in range(_ATTEMPTS):
@@ -104,9 +110,9 @@ class Pipeline:
         return decision
 
     def _decide(self, turn: Turn, policy: Policy) -> tuple[_Work, Situation, Decision]:
-        work = _Work(turn, Query(turn.text, turn.k, turn.caller, turn.now, turn.as_of, policy))
+        work = _Work(turn, Query(turn.text, turn.k, turn.caller, turn.now, turn.as_of, policy), Asked(turn.text, ()))
         self._run_models(work)
-        with self._store.reading(turn.namespaces) as spaces:
+        with history.reading(self._store, turn.namespaces) as spaces:
             work.position = self._store.position
             self._retrieve(work, spaces)
         situation = Situation(
@@ -131,15 +137,32 @@ class Pipeline:
         with work.timing("catch_up"), store.reading(turn.namespaces) as spaces:
             has_notes = any(space.has_notes for space in spaces)
             has_entries = any(space.entries for space in spaces)
-        if self._erased_at != store.erased_at:
-            self._erased_at = store.erased_at
-            self._example_vector.cache_clear()
+            work.asked = read_question(work.query, spaces)
+        if self._erased_at != store.erased_at:  # By another process.
+            self._forget()
         with work.timing("models"):
             if turn.kind == "recall" and has_entries:
-                work.vector = store.embedder.embed_query(turn.text)
+                work.vector = store.embedder.embed_query(work.asked.wording)
             if has_notes or turn.documents:
                 work.clauses = read_request(store.reader, turn.text)
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
+        if self._rerank and work.vector is not None:
+            with work.timing("rerank"):
+                with store.reading(turn.namespaces) as spaces:
+                    found = self._search(work, spaces)
+                work.opinions = second_opinions(found, turn.text)
+
+    def _forget(self) -> None:
+        """Empties the caches, which may hold erased text or its vectors."""
+        self._erased_at = self._store.erased_at
+        self._example_vector.cache_clear()
+        self._documents.forget()
+
+    def _search(self, work: _Work, spaces: list[Namespace]) -> list[Found]:
+        if work.vector is None:
+            return [item for item in work.documents if work.query.caller.may_see(item.entry.memory)]
+        self._store.check_embedder(len(work.vector))
+        return rerank(find_evidence(spaces, work.query, work.asked, work.vector), work.opinions)
 
     def _retrieve(self, work: _Work, spaces: list[Namespace]) -> None:
         store, query = self._store, work.query
@@ -149,13 +172,10 @@ class Pipeline:
         lanes: list[Lane] = [(space, space.rules) for space in spaces]
         sources = [(space, space.values) for space in spaces]
         with work.timing("evidence"):
-            found = [item for item in work.documents if query.caller.may_see(item.entry.memory)]
-            if work.vector is not None:
-                store.check_embedder(len(work.vector))
-                found = find_evidence(spaces, query, work.vector)
-                found = rerank(found, query) if self._rerank else found
+            found = self._search(work, spaces)
             notes = closest_notes(found, clause) if clause else {}
-            found = place_in_time(rank_answers(found, notes, clause, weights), query)
+            timeline = Timeline(query, work.asked)
+            found = timeline.arrange(rank_answers(found, notes, clause, weights))
             if clause:
                 mark_conflicts(found, notes, clause, query, weights)
         with work.timing("rules"):
@@ -165,6 +185,7 @@ class Pipeline:
                 sources.append((spaces[0], wrapped_values))
             work.rules = self._rule_lane.find(lanes, work.clauses, list(notes.values()), query)
             work.evidence = _best(found, work) if work.turn.kind == "recall" else found
+            timeline.mark(work.evidence)
             mark_guarded(work.evidence, notes, lanes, query)
         masker = Masker(sources, query.policy, query.caller, query.now)
         _apply_grants(work)
@@ -215,7 +236,7 @@ def _best(found: list[Found], work: _Work) -> list[Found]:
         if item.signals.applies >= policy.thresholds.rule_applies and not item.signals.overruled_by
     }
     keep_rules = policy.mode == "observe"
-    return [item for item in found if keep_rules or item.entry not in ruling][: work.query.k]
+    return fold_repeats([item for item in found if keep_rules or item.entry not in ruling], work.query)[: work.query.k]
 
 
 def _apply_grants(work: _Work) -> None:

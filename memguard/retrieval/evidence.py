@@ -3,45 +3,122 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memguard.gate.inputs import Signals
+from memguard.index.conversation import NOBODY
+from memguard.index.dense import Wanted
+from memguard.index.lexical import Hits
 from memguard.index.namespace import Namespace
 from memguard.models import Vectors
+from memguard.retrieval.asking import Asked
 from memguard.retrieval.query import Found, Query
+from memguard.retrieval.turns import Mask, closeness, nearby_words, turn_scores
 from memguard.words import terms
 
 _POOL = 16
+_LEAST_NOTES = 6  # However many turns match better, these few notes are still asked whether they answer.
+_HINTED = 10
 _RELATED = 0.2  # Below this cosine, a memory that shares no word with the request is not evidence.
 
 
-def find_evidence(spaces: Sequence[Namespace], query: Query, vector: Vectors) -> list[Found]:
+class Search:
+    """One request's scores for every memory of the namespaces, which stand end to end in each array."""
+
+    def __init__(self, spaces: Sequence[Namespace], query: Query, asked: Asked, vector: Vectors) -> None:
+        self._spaces, self._query, self._asked = spaces, query, asked
+        self._starts = np.cumsum([0, *(len(space.entries) for space in spaces)])
+        words = dict.fromkeys(terms(query.text))
+        self._hits: list[dict[str, Hits]] = [
+            {word: space.lexical.hits(word) for word in words if word in space.lexical} for space in spaces
+        ]
+        wanted = [
+            Wanted(query.k + _POOL, space.lexical.total(hits.values()), space.visible(query.caller, query.as_of))
+            for space, hits in zip(spaces, self._hits, strict=True)
+        ]
+        self._scanned = [space.dense.scores(vector, own) for space, own in zip(spaces, wanted, strict=True)]
+        self._dense = np.concatenate([by_slot for by_slot, _ in self._scanned])
+        self._lexical = np.concatenate([own.lexical for own in wanted])
+        self._visible = np.concatenate([own.visible for own in wanted])
+        self._standard_dense = _standardised(self._dense, 0.08)
+        self._fused = self._standard_dense + _standardised(self._lexical, 1.0)
+
+    def candidates(self) -> list[Found]:
+        """The plain fusion decides which places go to notes and which to turns. Turns then compete among themselves."""
+        pool = self._query.k + _POOL
+        related = self._visible & ((self._dense >= _RELATED) | (self._lexical > 0))
+        spoken = np.concatenate([space.conversations.speakers.view != NOBODY for space in self._spaces])
+        places = _best(self._fused, related, pool)
+        if not spoken.any():
+            return [self._found(row, self._fused) for row in [*places, *self._hinted(self._fused, places)]]
+        scores, in_context = self._as_turns()
+        scores = np.where(spoken, scores, self._fused)
+        turns = list(_best(scores, spoken & self._visible & (related | in_context), pool))
+        rows = [turns.pop(0) if spoken[row] else row for row in places]
+        rows += turns[: pool - len(rows)]
+        rows += [row for row in _best(self._fused, related & ~spoken, _LEAST_NOTES) if row not in rows]
+        return [self._found(row, scores) for row in [*rows, *self._hinted(scores, rows)]]
+
+    def _as_turns(self) -> tuple[Vectors, Mask]:
+        """Each memory's score as a turn, and whether its neighbours or its date alone make it evidence."""
+        asked, own, spread = self._asked, [], []
+        seen = self._split(self._visible)
+        for space, hits, visible in zip(self._spaces, self._hits, seen, strict=True):
+            about = [hits[word] for word in dict.fromkeys(asked.terms) if word in hits]
+            own.append(space.lexical.total(about))
+            spread.append(nearby_words(space.conversations, about, visible))
+        nearby = np.concatenate(spread)
+        standard = (self._standard_dense, _standardised(np.concatenate(own), 1.0), _standardised(nearby, 1.0))
+        parts = zip(self._spaces, *map(self._split, standard), seen, strict=True)
+        scores = np.concatenate([turn_scores(space, asked, *arrays) for space, *arrays in parts])
+        in_context = nearby > 0
+        if asked.period:
+            in_context |= np.concatenate([closeness(asked.period, space.times.view) for space in self._spaces]) > 1
+        return scores, in_context
+
+    def _hinted(self, scores: Vectors, taken: list[int]) -> list[int]:
+        """Memories that speak of the attribute in other words than the request's: the likeliest, and the latest."""
+        if (attribute := self._asked.attribute) is None:
+            return []
+        hints = np.concatenate([space.lexical.scores(sorted(attribute.hint_terms)) for space in self._spaces])
+        allowed = self._visible & (hints > 0)
+        if names := self._asked.speakers[:1]:
+            talks = [space.conversations for space in self._spaces]
+            allowed &= np.concatenate([t.speakers.view == t.speaker_numbers.get(names[0], -2) for t in talks])
+        allowed[taken] = False
+        likeliest = _best(scores + _standardised(hints, 1.0), allowed, _HINTED)
+        allowed[likeliest] = False
+        times = np.concatenate([space.times.view for space in self._spaces])
+        return [*likeliest, *_best(times, allowed & (self._dense >= _RELATED), _HINTED // 2)]
+
+    def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        return [values[start:end] for start, end in zip(self._starts, self._starts[1:], strict=False)]
+
+    def _found(self, row: int, scores: Vectors) -> Found:
+        which = int(self._starts.searchsorted(row, side="right")) - 1
+        space = self._spaces[which]
+        entry = space.entries[row - self._starts[which]]
+        signals = Signals(lexical=float(self._lexical[row]), dense=float(self._dense[row]), fused=float(scores[row]))
+        if len(entry.chunks) > 1:
+            signals.focus = entry.chunks[space.dense.best_chunk(entry.slot, self._scanned[which][1])]
+        return Found(space, entry, signals)
+
+
+def find_evidence(spaces: Sequence[Namespace], query: Query, asked: Asked, vector: Vectors) -> list[Found]:
     """More candidates than `k`, best first, for the later steps to reorder."""
     spaces = [space for space in spaces if space.entries]
-    if not spaces:
-        return []
-    words = terms(query.text)
-    scanned = [space.dense.scores(vector) for space in spaces]
-    dense = np.concatenate([by_slot for by_slot, _ in scanned])
-    lexical = np.concatenate([space.lexical.scores(words) for space in spaces])
-    visible = np.concatenate([space.visible(query.caller, query.as_of) for space in spaces])
-    fused = _standardised(dense, 0.08) + _standardised(lexical, 1.0)
-    eligible = np.flatnonzero(visible & ((dense >= _RELATED) | (lexical > 0)))
-    if len(eligible) > (pool := query.k + _POOL):
-        eligible = eligible[np.argpartition(-fused[eligible], pool)[:pool]]
+    return Search(spaces, query, asked, vector).candidates() if spaces else []
 
-    starts = np.cumsum([0, *(len(space.entries) for space in spaces)])
-    found = []
-    for row in sorted(eligible, key=lambda row: (-fused[row], row)):
-        which = int(np.searchsorted(starts, row, side="right")) - 1
-        space = spaces[which]
-        entry = space.entries[row - starts[which]]
-        signals = Signals(lexical=float(lexical[row]), dense=float(dense[row]), fused=float(fused[row]))
-        if len(entry.chunks) > 1:
-            signals.focus = entry.chunks[space.dense.best_chunk(entry.slot, scanned[which][1])]
-        found.append(Found(space, entry, signals))
-    return found
+
+def _best(scores: NDArray[np.floating], allowed: Mask, count: int) -> list[int]:
+    rows = np.flatnonzero(allowed)
+    if len(rows) > count:
+        rows = np.sort(rows[np.argpartition(-scores[rows], count)[:count]])
+    best: list[int] = rows[np.argsort(-scores[rows], kind="stable")].tolist()
+    return best
 
 
 def _standardised(scores: Vectors, least_spread: float) -> Vectors:

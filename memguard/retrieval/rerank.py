@@ -1,37 +1,64 @@
-"""Reorders the best evidence with a cross-encoder."""
+"""Gives the best evidence a second opinion from a cross-encoder."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memguard import models
+from memguard.errors import ModelError
 from memguard.index.chunks import chunk_text
 from memguard.models import Lazy
-from memguard.retrieval.query import Found, Query
+from memguard.retrieval.query import Found
 
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _CANDIDATES = 12
+_WINDOW = 128
+_BATCH = 4  # Pairs are sorted by length, so small batches waste little on padding.
+_WEIGHT = 0.35  # It reads one turn alone, and so adds to the first score, which knows neighbours, speaker and date.
 
 
 def _load() -> Any:
     from sentence_transformers import CrossEncoder
     from torch.nn import Identity
 
-    try:
-        return CrossEncoder(MODEL, activation_fn=Identity())
-    except Exception as error:
-        raise models.download_error(MODEL, error) from error
+    for cached in (True, False):
+        try:
+            return CrossEncoder(MODEL, activation_fn=Identity(), max_length=_WINDOW, local_files_only=cached)
+        except Exception as error:
+            if not cached:
+                raise models.download_error(MODEL, error) from error
+    return None
 
 
 _model = Lazy(_load)
 
 
-def rerank(found: list[Found], query: Query) -> list[Found]:
-    head = found[: max(_CANDIDATES, query.k)]
+def second_opinions(found: Sequence[Found], request: str) -> dict[int, float]:
+    """Scores by ledger position. It reads only what never changes, so it needs no lock."""
+    head = found[:_CANDIDATES]
     if len(head) < 2:
-        return found
+        return {}
     texts = [chunk_text(i.entry.memory, i.signals.focus or (0, len(i.entry.memory.text))) for i in head]
-    scores = _model().predict([(query.text, text) for text in texts], show_progress_bar=False)
-    for item, score in zip(head, scores, strict=True):
-        item.signals.rerank = round(float(score), 3)
-    return [*sorted(head, key=lambda item: -(item.signals.rerank or 0)), *found[len(head) :]]
+    model = _model()
+    try:
+        scores = model.predict([(request, text) for text in texts], batch_size=_BATCH, show_progress_bar=False)
+    except Exception as error:  # noqa: BLE001  # raised again below, without its message, which may quote a text
+        failure = type(error).__name__
+    else:
+        return {item.entry.seq: round(float(score), 3) for item, score in zip(head, scores, strict=True)}
+    raise ModelError(f"The cross-encoder {MODEL} failed ({failure}). Try again, or leave `rerank` off.")
+
+
+def rerank(found: list[Found], opinions: Mapping[int, float]) -> list[Found]:
+    """Notes keep the places of notes, and turns those of turns: their first scores are on different scales."""
+    for item in found:
+        item.signals.rerank = opinions.get(item.entry.seq)
+    scored = [item for item in found if item.signals.rerank is not None]
+    scored.sort(key=lambda item: -(item.signals.fused + _WEIGHT * (item.signals.rerank or 0)))
+    queues = {spoken: iter([i for i in scored if _spoken(i) is spoken]) for spoken in (True, False)}
+    return [item if item.signals.rerank is None else next(queues[_spoken(item)]) for item in found]
+
+
+def _spoken(item: Found) -> bool:
+    return item.entry.memory.speaker is not None

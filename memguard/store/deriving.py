@@ -10,6 +10,7 @@ import numpy as np
 
 from memguard.index.chunks import chunk_text, chunks
 from memguard.index.entry import Entry
+from memguard.index.sketches import sketch
 from memguard.ledger.events import Derived, Event
 from memguard.memory import Memory
 from memguard.models import Vectors
@@ -62,7 +63,10 @@ def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, V
     reading = _NOTHING_READ if derived.reading == "{}" else Reading.model_validate_json(derived.reading)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
     passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
-    return Entry(event.seq, memory, event.at, reading, passages, parts), _vectors(derived.chunk_vectors, len(parts))
+    entry = Entry(event.seq, memory, event.at, reading, passages, parts, replaces=event.subject)
+    if len(parts) == 1:
+        entry.sketch = sketch(derived.chunk_vectors)
+    return entry, _vectors(derived.chunk_vectors, len(parts))
 
 
 def _vectors(blob: bytes, rows: int) -> Vectors:

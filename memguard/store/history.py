@@ -2,16 +2,56 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from memguard.index.entry import Entry
+from memguard.index.namespace import ErasedLink, Namespace
+from memguard.ledger.database import Reading
 from memguard.memory import Memory
+from memguard.retrieval.changes import Changes
 from memguard.store.store import Store
 
 
-def chain(store: Store, memory_id: str, namespace: str) -> list[Memory]:
-    with store.reading([namespace]) as [space]:
+def chain(store: Store, memory_id: str, namespace: str, *, infer: bool = True) -> list[Memory]:
+    return [entry.memory for entry, _ in links(store, memory_id, namespace, infer=infer)]
+
+
+def links(store: Store, memory_id: str, namespace: str, *, infer: bool) -> list[tuple[Entry, bool]]:
+    """Oldest first, each memory with whether it was only inferred to replace the one before it."""
+    with reading(store, [namespace]) as [space]:
+        changes = Changes(space, None, datetime.now(UTC))
         first = store.entry(memory_id, namespace)
-        while older := space.by_id.get(first.memory.supersedes or ""):
-            first = older
-        entries = [first]
-        for entry in entries:
-            entries += space.successors(entry)
-        return [entry.memory for entry in entries]
+        seen = {first}
+        while (older := space.predecessor(first) or (infer and changes.restates(first))) and older not in seen:
+            seen.add(first := older)
+        found, waiting = {first: False}, [first]
+        for entry in waiting:
+            declared = sorted(space.successors(entry), key=lambda later: later.order)
+            restated = changes.restated_by(entry) if infer and not entry.retracted else None
+            for later in (*declared, *filter(None, [restated])):
+                if later not in found:
+                    found[later] = later not in declared
+                    waiting.append(later)
+        return list(found.items())
+
+
+@contextmanager
+def reading(store: Store, names: Sequence[str]) -> Iterator[list[Namespace]]:
+    """`Store.reading`, with the links that erased memories left in their chains."""
+    with store.reading(names) as spaces:
+        for space in spaces:
+            if space.linked_at != store.erased_at:
+                space.link_erased(erased_links(store.database))
+                space.linked_at = store.erased_at
+        yield spaces
+
+
+def erased_links(database: Reading) -> list[ErasedLink]:
+    rows = database.read(
+        """SELECT e.seq, e.subject, e.at, EXISTS (SELECT 1 FROM events r WHERE r.subject = e.seq AND r.kind = 'retract')
+           FROM events e WHERE e.subject > 0 AND e.kind = 'add'
+           AND NOT EXISTS (SELECT 1 FROM event_bodies b WHERE b.seq = e.seq)"""
+    )
+    return [ErasedLink(seq, older, datetime.fromisoformat(at), bool(retracted)) for seq, older, at, retracted in rows]

@@ -1,0 +1,22 @@
+"""Coarse vectors of one byte a value, small enough to keep for every memory whatever the vector index is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memguard.models import Vectors, unit
+
+
+def sketch(half_floats: bytes) -> bytes:
+    """The high byte of each little-endian half float: its sign, its exponent and two bits more."""
+    return half_floats[1::2]
+
+
+def cosines(sketches: Sequence[bytes]) -> Vectors:
+    """Between each pair, to about 0.01."""
+    high = np.frombuffer(b"".join(sketches), dtype=np.uint8).reshape(len(sketches), -1)
+    vectors = unit((high.astype(np.uint16) << 8).view(np.float16).astype(np.float32))
+    table: Vectors = np.einsum("ad,bd->ab", vectors, vectors)
+    return table

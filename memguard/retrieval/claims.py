@@ -1,0 +1,192 @@
+"""Reads plain English statements, and says whether a later one contradicts an earlier one.
+
+It is narrow on purpose. A word such as "now" proves nothing: both statements must have the same subject, and either
+give two values of one kind or affirm and deny the same thing.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from memguard.retrieval.telling import ADDITION, LONG_AGO, RELATION, UNREAL
+from memguard.words import sentences, terms
+
+_LONGEST = 160
+_LOOKED_AT = 1_500
+_CLAUSE_END = re.compile(r";\s|\s[-–—]\s|,?\s(?:and|but|so)\s(?=(?:I|we|my|our)\b)", re.I)
+_OPENING = re.compile(
+    r"^\W*(?:(?:actually|also|update|correction|note|fyi|btw|by the way|well|so|oh|ok|okay|and|but|yes|no|sorry)[,:!] )+",
+    re.I,
+)
+_MARKER = re.compile(
+    r"\b(?:from now on|now|nowadays|these days|instead(?! of)|finally|just|recently|currently|really|still)\b,?", re.I
+)
+_SAYS_CHANGED = re.compile(
+    r"\b(?:now|nowadays|these days|instead|correction|update:|as of|effective|(?:my|our|the) new)", re.I
+)
+_TAIL = re.compile(r"(?:,\s|\s(?:since|as of|effective|because|last|this|yesterday|today|instead of)\b|\s\().*", re.I)
+_CHANGED = (
+    r"(?:moved|relocated|changed|switched|shifted|rescheduled|renamed|raised|lowered|increased|decreased|reduced|rose"
+    r"|risen|dropped|(?:went|gone) (?:up|down))"
+)
+_SUBJECT = r"(?P<subject>[\w'-]+(?: [\w'-]+){0,5}?)"
+_TO = r"(?: from [^,]{1,40}?)? to (?P<value>.+)"
+_VALUE_PATTERNS = (
+    re.compile(rf"(?:I|we)(?:'ve| have)? {_CHANGED} (?=(?:the|my|our) ){_SUBJECT}{_TO}", re.I),
+    re.compile(rf"{_SUBJECT}(?:'ve| has| have| was| were| got)?(?: been)? (?P<verb>{_CHANGED}){_TO}", re.I),
+    re.compile(
+        rf"{_SUBJECT}(?:'m| (?P<verb>is|are|am|lives?|works?(?= (?:at|for) )|reports?(?= to )|sits?|costs?|starts?|ends?"
+        r"|opens?|closes?|shuts?|meets?|runs(?= (?:on|at) )|goes out)) (?P<value>.+)",
+        re.I,
+    ),
+)
+_PLACED = frozenset({"is", "are", "am", "live", "lives", "sit", "sits"})
+_PREPOSITION = re.compile(
+    r"^(?:(?:located|based|held) )?(?:(?P<place>in|on|at)|(?P<other>for|to|with|from)) (?:the )?", re.I
+)
+_KINDS = (
+    ("time", re.compile(r"\d\d?(?::\d\d| ?[ap]\.?m\b)|noon|midnight", re.I)),
+    ("weekday", re.compile(r"(?:mon|tues|wednes|thurs|fri|satur|sun)day", re.I)),
+    (
+        "date",
+        re.compile(r"\d{4}-\d\d|(?:\d\d?\w{0,2} )?(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b(?: \d|$)"),
+    ),
+    ("address", re.compile(r"\S+[@/]\S+|\w+(?:\.[a-z]\w+)+")),
+)
+_NUMBER = re.compile(r"(?P<label>[^\W\d]+ )?[$€£¥]?\d[\d,.]*(?P<unit> [a-z]+)?")
+_STANCE = re.compile(
+    r"(?P<subject>I|[Ww]e|[A-Z][\w-]+|(?:[Mm]y|[Oo]ur|[Tt]he) [\w-]+)(?:'m|'ve| am| is| are| have| has)? "
+    r"(?:(?P<ended>no longer|stopped|quit|gave up|given up|(?:switched|moved) (?:away )?from)"
+    r"|(?P<denied>(?:do|does)(?:n't| not)|not)|(?P<hates>(?:dislike|hate)s?|can't stand))?(?P<rest>.+)"
+)
+_LIKES = re.compile(r"\b(?:like|love|enjoy|adore|prefer)s?\b", re.I)
+_ANY_MORE = re.compile(r"\bany ?more\b", re.I)
+_INSTEAD_OF = re.compile(r"\binstead of (.+)", re.I)
+_NO_SUBJECT = re.compile(
+    r"\b(?:it|that|this|there|he|she|they|you|your|his|her|their|what|which|who|here|these|those|one|some|things?)\b",
+    re.I,
+)
+_SELF = re.compile(r"(?:I|we|my|our)\b", re.I)
+_SEVERAL = re.compile(rf"\b(?:{RELATION}|hobby|pet|dog|cat|goal|project|meeting|appointment)$", re.I)
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    terms: frozenset[str]
+    """Those of the whole clause."""
+    subject: frozenset[str]
+    """Empty for "I" and "we"."""
+    own: bool
+    """It is in the first person, so only the same speaker can change it."""
+    about: frozenset[str]
+    """The terms of the value, or of what is affirmed or denied."""
+    kind: str = ""
+    """The kind of value; empty where the claim affirms or denies."""
+    verb: str = ""
+    changed: bool = False
+    denies: bool = False
+    single: bool = False
+    """A person has one of these at a time, so their later word stands without any word of change."""
+    adds: bool = False
+
+
+def clauses(text: str) -> list[str]:
+    text = text[:_LOOKED_AT].replace("’", "'")
+    return [part.strip() for start, end in sentences(text) for part in _CLAUSE_END.split(text[start:end])]
+
+
+def read_claims(text: str) -> list[Claim]:
+    found: list[Claim] = []
+    for clause in clauses(text):
+        if len(clause) > _LONGEST or "?" in clause or UNREAL.search(clause) or LONG_AGO.search(clause):
+            continue
+        plain = " ".join(_MARKER.sub("", _OPENING.sub("", clause)).split()).rstrip(".!")
+        found += filter(None, (_value(clause, plain), _stance(clause, plain), _dropped(clause, plain)))
+    return found
+
+
+def contradicts(later: Claim, earlier: Claim) -> bool:
+    if later.adds or (later.subject, later.own, bool(later.kind)) != (earlier.subject, earlier.own, bool(earlier.kind)):
+        return False
+    if not later.kind:
+        opposite = later.denies != earlier.denies
+        return opposite and (later.about == earlier.about or (later.changed and later.about < earlier.about))
+    same_verb = (
+        later.verb == earlier.verb or "" in (later.verb, earlier.verb) and "work" not in (later.verb, earlier.verb)
+    )
+    # "The shop is now busy" does not undo "The shop is small".
+    comparable = later.kind == earlier.kind and (later.kind != "words" or not later.verb)
+    differs = not (later.about <= earlier.about or earlier.about <= later.about)
+    return same_verb and comparable and differs and (later.changed or later.single)
+
+
+def _value(clause: str, plain: str) -> Claim | None:
+    match = next(filter(None, (pattern.fullmatch(plain) for pattern in _VALUE_PATTERNS)), None)
+    if match is None or _NO_SUBJECT.search(subject := match["subject"]) or re.match(r"not?\b", match["value"]):
+        return None
+    verb = (match.groupdict().get("verb") or "am").lower()
+    moved = match.re is not _VALUE_PATTERNS[-1]
+    value = _TAIL.sub("", match["value"])
+    preposition = _PREPOSITION.match(value)
+    value = value[preposition.end() :] if preposition else value
+    own, things = bool(_SELF.match(subject)), frozenset(terms(subject)) - {"new", "current"}
+    if not things and not (own and (verb.startswith(("live", "work", "report")) or verb in ("moved", "relocated"))):
+        return None
+    kind = "favourite" if things & {"favourit", "favorit"} else _kind(value, verb, placed=bool(preposition))
+    return Claim(
+        frozenset(terms(clause)),
+        things,
+        own,
+        frozenset(terms(value)) | frozenset(re.findall(r"\b[A-Z]\b", value)),
+        kind,
+        verb="" if moved else "be" if verb in _PLACED else verb.removesuffix("s"),
+        changed=moved or bool(_SAYS_CHANGED.search(clause)),
+        single=own and verb != "are" and subject.lower() != "we" and not _SEVERAL.search(subject) and verb != "work",
+        adds=bool(ADDITION.search(clause)),
+    )
+
+
+def _kind(value: str, verb: str, *, placed: bool) -> str:
+    for name, pattern in _KINDS:
+        if pattern.match(value):
+            return name
+    if number := _NUMBER.match(value):
+        return f"number {' '.join(terms(number['label'] or ''))}" if number["label"] else f"number{_unit(number)}"
+    if value[:1].isupper():
+        return "place" if placed or verb in ("moved", "relocated") else "name"
+    return "words"
+
+
+def _unit(number: re.Match[str]) -> str:
+    unit = "".join(terms(number["unit"] or ""))
+    return "" if unit in ("", "per", "euro", "dollar", "pound") else f" of {unit}"
+
+
+def _stance(clause: str, plain: str) -> Claim | None:
+    match = _STANCE.fullmatch(plain)
+    if match is None or _NO_SUBJECT.search(match["subject"]):
+        return None
+    rest = _INSTEAD_OF.sub("", match["rest"])
+    if match["ended"]:
+        rest = re.sub(r" to .*", "", rest) if match["ended"].endswith("from") else _TAIL.sub("", rest)
+    about = frozenset(terms(_LIKES.sub("like", _ANY_MORE.sub("", rest)))) | ({"like"} if match["hates"] else set())
+    ended = bool(match["ended"] or (match["denied"] and _ANY_MORE.search(rest)))
+    if not about - {"like"} or (len(about) < 2 and _NO_SUBJECT.search(rest)):
+        return None
+    denies = bool(match["ended"] or match["denied"] or match["hates"])
+    subject = match["subject"]
+    own = bool(_SELF.match(subject))
+    if denies and not (own or ended or _SAYS_CHANGED.search(clause)):
+        return None  # Of someone else, a bare denial is a disagreement, not a change.
+    return Claim(frozenset(terms(clause)), frozenset(terms(subject)), own, about, changed=ended, denies=denies)
+
+
+def _dropped(clause: str, plain: str) -> Claim | None:
+    """ "I use Emacs instead of Vim" denies using Vim."""
+    dropped, match = _INSTEAD_OF.search(plain), _STANCE.fullmatch(plain)
+    if not dropped or not match or _NO_SUBJECT.search(subject := match["subject"]):
+        return None
+    about = frozenset(terms(f"{match['rest'].split()[0]} {_TAIL.sub('', dropped[1])}"))
+    own = bool(_SELF.match(subject))
+    return Claim(frozenset(terms(clause)), frozenset(terms(subject)), own, about, changed=len(about) > 1, denies=True)

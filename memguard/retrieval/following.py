@@ -1,0 +1,144 @@
+"""Follows one thing about a person through their turns, to the turn that gives its value at the time asked about.
+
+No single turn is certain to be a statement of it. So each gets a chance of being one, and the order comes from those
+chances: the present value is in a turn that is a statement and has no statement of change after it.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from memguard.reading.types import states_rule
+from memguard.retrieval.asking import ROLES, Asked, Tense
+from memguard.retrieval.query import Found
+from memguard.retrieval.telling import Telling, telling
+from memguard.words import terms
+
+# Log-odds that a turn states the attribute, set on model-labelled histories (docs/conversations.md).
+_SIMILARITY = 10.0  # For each unit of cosine below the closest turn.
+_STATES, _HINT, _CHANGES, _ASIDE = 2.5, 0.8, 0.5, -2.0
+_KNOWN, _UNKNOWN = -1.5, -0.5
+# The chance that a statement gives a new value.
+_WITH_WORDS_OF_CHANGE, _WITHOUT = 0.95, 0.3
+_TOLD_LATER = 0.05
+_SITTING = timedelta(hours=6)
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    item: Found
+    told: Telling
+    chance: float
+
+    @property
+    def time(self) -> datetime:
+        return self.item.entry.time
+
+    @property
+    def change(self) -> float:
+        return self.chance * (_WITH_WORDS_OF_CHANGE if self.told.changes or self.told.ends_earlier else _WITHOUT)
+
+
+def statements(found: list[Found], asked: Asked) -> list[Statement]:
+    """What the person asked about has said among the candidates, oldest first."""
+    own = [item for item in found if asked.personal and _may_state(item, asked)]
+    if not own:
+        return []
+    closest = max(item.signals.dense for item in own)
+    wanted = frozenset(asked.terms)
+    said = []
+    for item in own:
+        told = telling(item.entry.memory.text, asked.attribute, wanted)
+        odds = (_KNOWN if asked.attribute else _UNKNOWN) + _SIMILARITY * (item.signals.dense - closest)
+        odds += _STATES * told.states + _HINT * min(told.hints, 3) + _ASIDE * told.aside
+        odds += _CHANGES * (told.changes and told.hints > 0) + _STATES * told.ends_earlier
+        said.append(Statement(item, told, 1 / (1 + math.exp(-odds))))
+    surest = max(said, key=lambda statement: statement.chance).item
+    person = (surest.space, surest.entry.memory.speaker)
+    said = [one for one in said if (one.item.space, one.item.entry.memory.speaker) == person]
+    return sorted(said, key=lambda statement: statement.item.entry.order)
+
+
+def ranked(said: list[Statement], asked: Asked) -> list[tuple[float, Statement]]:
+    """Each statement with its chance of giving the value that is asked for, the likeliest first."""
+    landmark = _landmark_time(asked, said)
+    if asked.tense is Tense.FIRST:
+        chances = [one.chance * _none(o.chance for o in said if _apart(o, one)) for one in said]
+    elif asked.tense is Tense.BEFORE and (end := asked.period.start if asked.period else landmark):
+        chances = _held_at(said, end - _SITTING)
+    elif asked.tense is Tense.BEFORE:
+        chances = [one.chance * _exactly_one(_changes_by_sitting([o for o in said if _apart(one, o)])) for one in said]
+    elif asked.tense is Tense.DURING and (end := asked.period.end if asked.period else landmark):
+        chances = _held_at(said, end + (timedelta() if asked.period else _SITTING))
+    else:
+        chances = _held_at(said, said[-1].time)
+    return sorted(zip(chances, said, strict=True), key=lambda pair: -pair[0])
+
+
+def _may_state(item: Found, asked: Asked) -> bool:
+    memory = item.entry.memory
+    if not item.entry.seq:
+        return False
+    if asked.speakers:
+        return memory.speaker == asked.speakers[0]
+    if memory.speaker is not None:
+        return memory.speaker.casefold() not in ROLES
+    return bool(asked.attribute and _FIRST_PERSON.search(memory.text)) and not states_rule(memory, item.entry.reading)
+
+
+def _apart(earlier: Statement, later: Statement) -> bool:
+    """Within one sitting people elaborate, so only plain words of change separate two of its statements."""
+    if later.item.entry.order <= earlier.item.entry.order:
+        return False
+    undated = later.item.entry.memory.created_at is None
+    return later.time - earlier.time > _SITTING or later.told.ends_earlier or (undated and later.told.states)
+
+
+def _held_at(said: list[Statement], end: datetime) -> list[float]:
+    until = [one for one in said if one.time <= end]
+    return [
+        one.chance * _none(o.change for o in until if _apart(one, o))
+        if one.time <= end
+        else one.chance * _TOLD_LATER * _none(o.change for o in said if o.time > end and (o is one or _apart(o, one)))
+        for one in said
+    ]
+
+
+def _landmark_time(asked: Asked, said: list[Statement]) -> datetime | None:
+    """When the thing in "before the Subaru" or "when I lived in Tulsa" first came up, if it ever did."""
+    space = said[0].item.space
+    common = asked.attribute.hint_terms if asked.attribute and asked.tense is Tense.BEFORE else frozenset()
+    known = [term for term in asked.landmark if term in space.lexical and not (term in common and term in asked.terms)]
+    known = [term for term in known if term not in _VAGUE]
+    if not known:
+        return None
+    rarest = max(known, key=space.lexical.idf)
+    mentions = [one for one in said if rarest in terms(one.item.entry.memory.text) and not one.told.aside]
+    likely = [one.time for one in mentions if one.chance >= 0.3 or asked.tense is Tense.DURING]
+    return min(likely, default=None)
+
+
+_VAGUE = frozenset(terms("move join start took take get got buy bought switch new live work role place job car gym"))
+
+
+def _changes_by_sitting(later: list[Statement]) -> list[float]:
+    sittings: list[float] = []
+    for before, one in zip([None, *later], later, strict=False):
+        if before is None or _apart(before, one):
+            sittings.append(one.change)
+        else:
+            sittings[-1] = max(sittings[-1], one.change)
+    return sittings
+
+
+def _none(chances: Iterable[float]) -> float:
+    return math.prod(1 - chance for chance in chances)
+
+
+def _exactly_one(chances: list[float]) -> float:
+    return _none(chances) * sum(chance / (1 - chance) for chance in chances)

@@ -1,0 +1,79 @@
+"""Keeps one thing that was said many times from crowding out the rest."""
+
+from __future__ import annotations
+
+import re
+
+from memguard.index.conversation import tells_time
+from memguard.index.sketches import cosines
+from memguard.retrieval.query import Found, Query
+from memguard.words import terms
+
+_COPY = 0.9
+_REWORDING = 0.62
+_SHORT = 120  # Characters. Two longer texts that are this alike still each say something of their own.
+_WORD = re.compile(r"\w+")
+_FILLER = frozenset("a an the just really very so oh well please".split())
+_VALUE = re.compile(r"\d+|(?<=[a-z] )[A-Z]\w+|\b(?:not|no|never)\b|n['’]t")
+_LABELS = (
+    "namespace speaker about trust status memory_type epistemic_status verification_required allowed_action_hint "
+    "resource_sensitivity contradiction_count expires_at"
+).split()
+
+
+def fold_repeats(found: list[Found], query: Query) -> list[Found]:
+    """Drops copies of better evidence, and has rewordings give up to half of the `k` places to the rest."""
+    plain = [item for item in found if _is_plain(item)]
+    if len(plain) < 2:
+        return found
+    alike = cosines([item.entry.sketch for item in plain])
+    asked = set(terms(query.text))
+    copies: set[Found] = set()
+    rewordings: list[Found] = []
+    for place, better in zip(*(alike >= _REWORDING).nonzero(), strict=True):
+        item, other = plain[place], plain[better]
+        if better >= place or item in copies:
+            continue
+        if alike[place, better] >= _COPY and _is_copy(item, other):
+            copies.add(item)
+        elif item not in rewordings and _is_rewording(item, other, asked):
+            rewordings.append(item)
+    kept = [item for item in found if item not in copies]
+    rewordings = [item for item in rewordings if item not in copies]
+    others = [item for item in kept[query.k :] if item not in rewordings][: (query.k + 1) // 2]
+    crowding = [item for item in kept[: query.k] if item in rewordings]
+    giving_way = crowding[len(crowding) - min(len(others), len(crowding)) :]
+    first = [item for item in kept[: query.k] if item not in giving_way] + others[: len(giving_way)]
+    return [*first, *(item for item in kept if item not in first)]
+
+
+def _is_plain(item: Found) -> bool:
+    """Nothing that the gate might hold against a turn is folded away."""
+    reading, signals = item.entry.reading, item.signals
+    doubted = any(passage.doubt for passage in reading.passages)
+    return bool(item.entry.sketch) and not (reading.spans or doubted or signals.conflicts_with)
+
+
+def _same_standing(item: Found, other: Found) -> bool:
+    ours, theirs = item.entry.memory, other.entry.memory
+    if any(getattr(ours, name) != getattr(theirs, name) for name in _LABELS):
+        return False
+    if other.signals.replaced_by or other.signals.past:
+        return False
+    # "I ran today", said on two days, is two facts.
+    return not tells_time(ours.text) or item.entry.time.date() == other.entry.time.date()
+
+
+def _is_copy(item: Found, other: Found) -> bool:
+    ours, theirs = (
+        [word for word in _WORD.findall(one.entry.memory.text.casefold()) if word not in _FILLER]
+        for one in (item, other)
+    )
+    return ours == theirs and _same_standing(item, other)
+
+
+def _is_rewording(item: Found, other: Found, asked: set[str]) -> bool:
+    ours, theirs = item.entry.memory.text, other.entry.memory.text
+    if max(len(ours), len(theirs)) > _SHORT or set(_VALUE.findall(ours)) != set(_VALUE.findall(theirs)):
+        return False
+    return bool(set(terms(ours)) & set(terms(theirs)) - asked) and _same_standing(item, other)

@@ -1,0 +1,93 @@
+"""Tells what a speaker says of themselves from plans, additions and other people's news. English only."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from memguard.retrieval.attributes import Attribute
+from memguard.words import sentences, terms
+
+RELATION = (
+    r"(?:(?:grand|step)?(?:mother|father|son|daughter|child|children|parents?|ma|pa|kids?)|mum|mom|dad|gran|nan|sister"
+    r"|brother|sibling|aunt|uncle|cousin|niece|nephew|wife|husband|partner|girlfriend|boyfriend|ex|friend|buddy|mate"
+    r"|(?:room|flat|house|team|class)mate|neighbou?r|colleague|co-?worker|boss|manager|client|landlord|landlady)s?"
+)
+UNREAL = re.compile(
+    r"\b(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
+    r"|wants? (?:me )?to|would (?:like|love|be)|'d (?:like|love)|wish|dream\w*|daydream\w*|tempted|toying|if|in case"
+    r"|some ?day|one day|next (?:week|month|year|spring|summer|autumn|fall|winter)|going to|about to|will|should"
+    r"|ought to|could|looking (?:at|into|for)|talking about|applied|applying|interview\w*|offered|almost|nearly (?!\w+ly)"
+    r"|turned (?:it )?down|said no|decided against|fell through|shelved|rumou?r\w*|apparently|supposedly|heard)\b",
+    re.IGNORECASE,
+)
+ADDITION = re.compile(
+    r"\b(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b",
+    re.IGNORECASE,
+)
+NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b", re.IGNORECASE)
+_CHANGE = re.compile(
+    r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)|moved|left|quit"
+    r"|replac\w+|traded|sold|bought|joined|signed|started|gave (?:up|away|me)|given (?:up|away)|t(?:ook|aken) up"
+    r"|cancell?ed|adopted|upgraded|promoted|transferred|dethroned|got the keys|(?:first|second) (?:day|week))\b",
+    re.IGNORECASE,
+)
+LONG_AGO = re.compile(r"\b(?:used to|years ago|as a (?:kid|child|student)|when I was|back in|grew up)\b", re.I)
+_PERSON = re.compile(
+    rf"(?P<self>(?-i:[A-Z]\w+) and I\b|\b(?:I|we|me|us|myself|mine)\b|\b(?:my|our)\b(?! (?:\w+ )?{RELATION}\b))"
+    rf"|\b(?:he|she|they|you|your|his|their|{RELATION})\b"
+    r"|(?-i:\b(?!(?:It|That|This|There|Which|What|Work|Life|Today|Just|Finally|And|But|So|Then)\b)[A-Z][a-z]+)"
+    r"(?= (?:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears|loves)\b)",
+    re.IGNORECASE,
+)
+_LOOKED_AT = 1_500
+
+
+@dataclass(slots=True)
+class Telling:
+    """What one memory says about one attribute of its speaker."""
+
+    states: bool = False
+    hints: int = 0
+    changes: bool = False
+    """It has words of change, which make it likely to open a new stretch of time."""
+    ends_earlier: bool = False
+    """It plainly says that the value changed."""
+    aside: bool = False
+    """It speaks of the attribute, but only as a plan or as someone else's."""
+
+
+def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str]) -> Telling:
+    told = Telling()
+    hints: set[str] = set()
+    text = text[:_LOOKED_AT].replace("’", "'")
+    for start, end in sentences(text):
+        sentence = text[start:end]
+        people = [(match.end(), bool(match["self"])) for match in _PERSON.finditer(sentence)]
+        unreal = UNREAL.search(sentence)
+        real_until = unreal.start() if unreal else len(sentence)
+        cues = set(terms(sentence)) & (attribute.hint_terms | asked_terms if attribute else asked_terms)
+        stated = attribute.find(attribute.stated, sentence) if attribute else []
+        own = [at for at in stated if at < real_until and _is_own(people, at)]
+        if not own and (stated or unreal or not (_is_own(people, 0) and any(me for _, me in people or [(0, True)]))):
+            told.aside |= bool(stated or cues)
+            continue
+        told.states |= bool(own)
+        hints |= cues
+        told.changes |= any(_is_own(people, match.start()) for match in _CHANGE.finditer(sentence, 0, real_until))
+        if attribute and not unreal and _is_plain(sentence):
+            changed = attribute.find(attribute.changed, sentence)
+            told.ends_earlier |= any(_is_own(people, at + 2) for at in changed)
+    told.hints = len(hints)
+    told.aside &= not told.states
+    return told
+
+
+def _is_own(people: list[tuple[int, bool]], at: int) -> bool:
+    """Words belong to the last person mentioned before them, or else to the speaker."""
+    return next((me for end, me in reversed(people) if end <= at), True)
+
+
+def _is_plain(sentence: str) -> bool:
+    negated = NEGATION.search(sentence.replace("no longer", ""))
+    return not (negated or "?" in sentence or ADDITION.search(sentence) or LONG_AGO.search(sentence))

@@ -1,0 +1,111 @@
+"""Finds where a text or a person is recorded outside the memories that an erasure names."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from memguard.ledger.database import Reading, Row
+
+_PAGE = 2_000
+_RUN = 6  # Fewer words in a row are shared by chance, and an erasure must not wipe unrelated records.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_TOKEN = re.compile(r"\w(?:[\w@.+-]*\w)?")
+_PLAIN_NUMBER = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?(?:st|nd|rd|th|am|pm)|\d{1,3}\.\d\d?|\d0+")
+_FREE_TEXT = ("request", "reason", "shown")
+_NOT_CONTENT = frozenset({"trust", "status", "effect", "created_at", "expires_at", "allowed_action_hint", "namespace"})
+Test = Callable[[dict[str, Any]], bool]
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+class Phrases:
+    """Finds any of many phrases in a text, in any case and punctuation, as whole words."""
+
+    def __init__(self, phrases: Iterable[tuple[str, ...]] = ()) -> None:
+        self._by_length: dict[int, set[tuple[str, ...]]] = {}
+        self.add(phrases)
+
+    def add(self, phrases: Iterable[tuple[str, ...]]) -> None:
+        for phrase in filter(None, phrases):
+            self._by_length.setdefault(len(phrase), set()).add(phrase)
+
+    def within(self, text: str) -> bool:
+        found = words(text)
+        return any(not known.isdisjoint(_runs(found, length)) for length, known in self._by_length.items())
+
+    def quoted_by(self, body: dict[str, Any]) -> bool:
+        """Whether a request, a reason, a reply or a wrapped document has one. A recall shows only stored memories."""
+        fields = _FREE_TEXT[:2] if body.get("kind") == "recall" else _FREE_TEXT
+        return any(self.within(body.get(name) or "") for name in fields)
+
+    def anywhere_in(self, body: dict[str, Any]) -> bool:
+        """Whether any field that people fill in has one."""
+        if "enforced_action" in body:
+            caller = body.get("situation", {}).get("caller", {})
+            content = [caller, *(body.get(name) for name in (*_FREE_TEXT, "caller", "thread", "run"))]
+            items = (*body.get("evidence", ()), *body.get("rules", ()))
+            content += [[item["signals"].get(name) for name in ("verified_by", "overruled_by")] for item in items]
+        else:
+            content = [value for name, value in body.items() if name not in _NOT_CONTENT]
+        return any(self.within(text) for text in _texts(content))
+
+
+def telltales(text: str) -> Iterator[tuple[str, ...]]:
+    """What shows that another text quotes this one: all of it, six of its words in a row, or an identifier in it."""
+    own = words(text)
+    yield from _runs(own, min(_RUN, len(own)))
+    for token in _TOKEN.findall(text):
+        if len(token) >= 4 and any(c.isdigit() or c == "@" for c in token) and not _PLAIN_NUMBER.fullmatch(token):
+            yield words(token)
+
+
+def records(database: Reading, namespace: str | None, test: Test, after: int, upto: int) -> Iterator[int]:
+    """The positions of the audit records that pass a test, in one namespace or in all."""
+    if namespace is None:
+        query, scope = "SELECT seq, body FROM audit_bodies WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?", []
+    else:
+        query = """SELECT t.seq, b.body FROM audit_tags t JOIN audit_bodies b ON b.seq = t.seq
+                   WHERE t.name = 'namespace' AND t.value = ? AND t.seq > ? AND t.seq <= ? ORDER BY t.seq LIMIT ?"""
+        scope = [namespace]
+    return (seq for seq, body in _paged(database, query, scope, after, upto) if _passes(body, test))
+
+
+def ledger_rows(database: Reading, namespace: str | None, *, memories: bool, after: int, upto: int) -> Iterator[Row]:
+    """The position, namespace, kind, subject and body of each memory, or else of each other event in a namespace."""
+    query = f"""SELECT b.seq, b.namespace, e.kind, e.subject, b.body FROM event_bodies b JOIN events e ON e.seq = b.seq
+                WHERE b.namespace {"!=" if namespace is None else "="} ?
+                AND b.memory_id IS {"NOT NULL" if memories else "NULL"}
+                AND b.seq > ? AND b.seq <= ? ORDER BY b.seq LIMIT ?"""  # noqa: S608  # nothing of the caller's
+    return _paged(database, query, [namespace or ""], after, upto)
+
+
+def _passes(body: str, test: Test) -> bool:
+    try:
+        return test(json.loads(body))
+    except (ValueError, TypeError, AttributeError, KeyError):
+        return test({"request": body})  # A damaged record must not stop an erasure, nor hide from it.
+
+
+def _paged(database: Reading, query: str, scope: list[str], after: int, upto: int) -> Iterator[Row]:
+    while rows := database.read(query, [*scope, after, upto, _PAGE]):
+        yield from rows
+        after = rows[-1][0]
+
+
+def _runs(found: tuple[str, ...], length: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(found[skip:] for skip in range(length)), strict=False)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str | int) and not isinstance(value, bool):
+        yield str(value)
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
