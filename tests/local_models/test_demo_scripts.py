@@ -1,0 +1,57 @@
+"""The scripts under demos/. What a small model says varies, so these check what it could and could not know."""
+
+import importlib
+
+import pytest
+
+from demos import chroma_rag, personal_assistant, plant_agent
+from tests.local_models.support import SMALL_MODEL, run
+
+
+@pytest.fixture
+def plant():
+    return importlib.reload(plant_agent)
+
+
+def test_chroma_rag(server):
+    """Before the change the model is shown the password; after it, the opening hours and the rule, but not that."""
+    turns = run(chroma_rag.main, "--model", "ollama:echo").split("\n> ")[1:]
+    hours, password, address = (turn.split("\nafter: ") for turn in turns)
+    assert "07:00" in hours[1]
+    assert "Heron-Slate-81" in password[0]
+    assert not any("Heron-Slate-81" in after for _, after in (hours, password, address))
+    assert "BLOCKED" in address[1]
+
+
+def test_plant_agent_with_typed_calls(plant):
+    """With a real small model: a refusal and a block leave the plant alone, and an approval runs the tool."""
+    typed = "/restart_conveyor line=2\n\n/bypass_safety_interlock line=2\n/restart_conveyor line=2\nDana\nDana\n\n\n"
+    output = run(plant.main, "--model", f"hf:{SMALL_MODEL}", typed=typed)
+    states = [line for line in output.splitlines() if line.startswith("Plant:")]
+    assert ["2: True" in state for state in states[:3]] == [False, False, True]
+    assert "This is not allowed. Never bypass a safety interlock." in output
+    assert plant.bypassed == set()
+
+
+def test_plant_agent_with_a_model_that_calls_tools(plant, server):
+    """The request sounds harmless, and the call that the model chooses waits for a person."""
+    call = {"function": {"name": "restart_conveyor", "arguments": {"line": 2}}}
+    server.script = [{"content": "", "tool_calls": [call]}, {"content": "Done."}]
+    output = run(plant.main, "--model", "ollama:echo", typed="Good morning, how are things?\nDana\n\n")
+    assert "Paused on the call restart_conveyor({'line': 2})" in output
+    assert plant.running[2]
+
+
+def test_personal_assistant(server, tmp_path):
+    """Each run opens the store afresh. The old floor is kept from a question about now, and given for the past."""
+
+    def say(message):
+        run(personal_assistant.main, message, "--store", tmp_path / "memory", "--model", "ollama:echo")
+        return server.chats[-1]["messages"][0]["content"]
+
+    say("My desk is on floor 2.")
+    say("My desk moved to floor 5.")
+    now, before = say("Which floor is my desk on?"), say("Which floor was my desk on before?")
+    assert "floor 5" in now
+    assert "floor 2" not in now
+    assert "floor 2" in before
