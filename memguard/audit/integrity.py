@@ -115,22 +115,19 @@ def _chained(database: Reading, part: Part, upto: int) -> Iterator[Row]:
 
 
 def _check_ledger(database: Reading, upto: int, counts: Counter[str]) -> None:
-    missing: list[tuple[int, str, int | None]] = []
-    for seq, _, kind, subject, _, _, _, body, namespace, memory_id in _chained(database, "ledger", upto):
+    missing: list[int] = []
+    for seq, _, kind, *_, body, namespace, memory_id in _chained(database, "ledger", upto):
         counts["events"] += 1
         if body is None:
-            missing.append((seq, kind, subject))
+            missing.append(seq)
         elif kind == events.Kind.ADD:
             memory = json.loads(body)
             if (memory.get("namespace", "default"), memory.get("id", memory_id)) != (namespace, memory_id):
                 raise _BrokenError("ledger", seq, "is filed under another namespace or id than its content names")
     # Read after the rows, so that an erasure made during the check is known too.
-    erasures = database.read("SELECT seq, subject FROM events WHERE kind = 'erase'")
-    erased = {subject for _, subject in erasures if subject}
-    last_sweep = max((seq for seq, subject in erasures if subject is None), default=0)
-    for seq, kind, subject in missing:
-        # The erasure of a whole namespace cannot name it, so it excuses any earlier event.
-        if kind == events.Kind.ERASE or not (seq in erased or subject in erased or seq < last_sweep):
+    erased = events.subjects(database, events.Kind.ERASE, 0)
+    for seq in missing:
+        if seq not in erased:
             raise _BrokenError("ledger", seq, "has lost its content, and no erasure accounts for that")
         counts["events_erased"] += 1
 

@@ -129,7 +129,8 @@ def _as_text(path: Path, before: str, packet: Json) -> str:
     if not before:
         return _as_yaml(packet)
     # Put in as text, because loading and dumping the file would drop its owner's comments.
-    scenarios = next((value for key, value in yaml.compose(before).value if key.value == "scenarios"), None)
+    root = yaml.compose(before, yaml.SafeLoader)
+    scenarios = next((value for key, value in root.value if key.value == "scenarios"), None) if root else None
     if scenarios is not None:
         start, end = scenarios.start_mark, scenarios.end_mark
         if scenarios.flow_style:

@@ -160,7 +160,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(link=_link, actions=list(Action))
-    environment.filters.update(marked=_marked, moment="{:%Y-%m-%d %H:%M:%S}".format, number="{:,}".format)
+    environment.filters.update(marked=_marked, coded=_coded, moment="{:%Y-%m-%d %H:%M:%S}".format, number="{:,}".format)
     return environment
 
 
@@ -173,6 +173,12 @@ def _visible(value: object) -> object:
 
 def _marked(text: str) -> Markup:
     return Markup('<mark title="Masked">[withheld]</mark>').join(str(_visible(text)).split(MASK))
+
+
+def _coded(message: str) -> Markup:
+    """Sets the `names` in one of memguard's own messages as code."""
+    parts = enumerate(str(_visible(message)).split("`"))
+    return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else part for place, part in parts)
 
 
 def _link(path: str, **fields: object) -> str:

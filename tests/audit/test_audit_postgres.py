@@ -1,0 +1,41 @@
+"""The audit log's queries, on a real PostgreSQL server."""
+
+from datetime import timedelta
+
+import pytest
+
+from memguard import MemGuard
+from tests.audit.conftest import MEMORIES
+from tests.storage.servers import Postgres
+
+pytestmark = pytest.mark.servers
+
+
+@pytest.fixture
+def guard():
+    server = Postgres()
+    try:
+        server.start()
+        with MemGuard(server.new_database()) as guard:
+            guard.add_many(MEMORIES)
+            yield guard
+    finally:
+        server.remove()
+
+
+def test_every_query(guard, turns):
+    """Filters, counts, changes, replay, retention and verification give what they give on SQLite."""
+    audit, head = guard.audit, guard.audit.head()
+    for namespace in (None, "default"):
+        [found] = audit.list(memory="wifi", caller="raj", namespace=namespace, since=timedelta(hours=1))
+        assert found.id == turns["verify_first"].id
+    assert [record.id for record in audit.list(before=found.id)] == [turns["answer"].id]
+    assert audit.stats(caller="ana").actions["block"] == 1
+    guard.overrule(turns["block"].id, by="olga", reason="Agreed.")
+    guard.set_policy("personal", by="olga")
+    assert ([o.memory_id for o in audit.overrules()], audit.policy_versions()[-1].in_force) == (["no-cash"], True)
+    assert len(audit.replay({"mode": "observe"}).changed) == 2
+    guard.erase("wifi")
+    assert (audit.prune(1), audit.stats().without_content) == (0, 1)
+    result = audit.verify(head)
+    assert (result.ok, result.records, result.records_erased) == (True, 3, 1)
