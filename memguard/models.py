@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -26,6 +28,7 @@ class Lazy(Generic[Loaded]):
         self._load = load
         self._loaded: dict[int, Loaded] = {}
         self._locks: dict[int, threading.Lock] = {}
+        _lazies.add(self)
 
     def __call__(self) -> Loaded:
         process = os.getpid()
@@ -34,6 +37,20 @@ class Lazy(Generic[Loaded]):
                 if process not in self._loaded:
                     self._loaded[process] = self._load()
         return self._loaded[process]
+
+
+_lazies: weakref.WeakSet[Lazy[Any]] = weakref.WeakSet()
+
+
+def _never_free_inherited() -> None:
+    """Freeing a parent's model would wait for threads that this process does not have, and hang its exit."""
+    for lazy in _lazies:
+        for loaded in lazy._loaded.values():
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(loaded))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free_inherited)
 
 
 def hub_file(repository: str, name: str) -> str:
@@ -57,13 +74,19 @@ def download_error(name: str, error: Exception) -> ModelError:
     )
 
 
+def _threads() -> int:
+    """OMP_NUM_THREADS binds here as it does for torch: processes that share cores slow each other many times over."""
+    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(chosen):
+        return int(chosen)
+    return min(4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+
+
 def onnx_session(path: str | Path) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    options.intra_op_num_threads = min(cores, 4)
+    options.intra_op_num_threads = _threads()
     # Two models take turns on the same cores, so neither's workers may spin once it has finished.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.log_severity_level = 3

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,7 +44,7 @@ def doctor_command(
 
 
 def backup_command(
-    destination: Annotated[Path, typer.Argument(help="A new or empty folder.")], store: StoreOption
+    destination: Annotated[str, typer.Argument(help="A new or empty folder.")], store: StoreOption
 ) -> None:
     """Copy a store, also while it is in use. The copy is a store too."""
     with open_guard(store) as guard:

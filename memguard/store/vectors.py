@@ -34,6 +34,8 @@ class VectorIndexes:
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self.mirror = None if choice is None or choice == EXACT else Mirror(self._client(choice), database, key)
         """The Chroma that this process searches, if any."""
+        if self.mirror:
+            self.mirror.client.ping()
 
     def new_index(self, namespace: str, generation: str) -> VectorIndex:
         return ExactIndex() if self.mirror is None else ChromaIndex(self.mirror, namespace, generation)

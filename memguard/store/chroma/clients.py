@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from memguard.errors import InputError, MemGuardError, StoreError
 from memguard.ledger.waiting import Outage, patience, retrying
+from memguard.store.chroma.seals import Seal
 
 Result = TypeVar("Result")
 EMBEDDED = "chroma"
@@ -73,6 +74,10 @@ class Client(ABC):
         self.epoch += 1
 
     @abstractmethod
+    def used(self, collection: Any) -> None:
+        """Follows every call that loads or changes a collection."""
+
+    @abstractmethod
     def tidy(self) -> None:
         """Removes from Chroma's files what deletions left behind, as far as that can be done from here."""
 
@@ -110,6 +115,9 @@ class Server(Client):
         self._patience = patience()
         self._outage = Outage()
         self._process = os.getpid()
+
+    def used(self, collection: Any) -> None:
+        """A server looks after its own files."""
 
     def tidy(self) -> None:
         """A server's files are out of reach."""
@@ -163,6 +171,7 @@ class Embedded(Client):
     def __init__(self, store_folder: Path) -> None:
         super().__init__()
         self._folder = store_folder / EMBEDDED
+        self._seals: dict[str, Seal] = {}
         self._process = os.getpid()
         # SQLite's lock works on every system, ends with its process, and is not inherited through a fork.
         try:
@@ -176,6 +185,9 @@ class Embedded(Client):
             self._claim.close()
             raise self._in_use() if "locked" in str(error) else self._explained(error) from None
 
+    def used(self, collection: Any) -> None:
+        self._seals[str(collection.id)].renew()
+
     def tidy(self) -> None:
         with closing(sqlite3.connect(self._folder / "chroma.sqlite3")) as connection:
             connection.execute("VACUUM")
@@ -183,6 +195,7 @@ class Embedded(Client):
         for child in self._folder.iterdir():  # Chroma keeps the files of a collection that it has dropped.
             if child.is_dir() and child.name not in in_use:
                 shutil.rmtree(child)
+                child.with_suffix(".seal").unlink(missing_ok=True)
 
     def wipe(self) -> None:
         self._check_process()
@@ -203,6 +216,13 @@ class Embedded(Client):
         if self._api is not None and not self._folder.exists():
             super().close()
         return work()
+
+    def _wrapped(self, model: Any) -> Any:
+        if str(model.id) not in self._seals:
+            if not (seal := Seal(self._folder, str(model.id))).holds():
+                raise DamageError(f"The embedded Chroma in {self._folder} is damaged. Run `memguard reindex`.")
+            self._seals[str(model.id)] = seal
+        return super()._wrapped(model)
 
     def _check_process(self) -> None:
         if self._process != os.getpid():

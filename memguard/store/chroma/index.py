@@ -109,6 +109,7 @@ class ChromaIndex(VectorIndex):
                 there = set(self._collection.get(batch, include=[])["ids"]) if held is None else held
                 self._send([one for one in batch if one not in there])
             self._sent = slots[-1] + 1
+        client.used(self._collection)
 
     def _send(self, ids: list[str]) -> None:
         stored = self._stored(seq for seq, _ in map(parse_id, ids))

@@ -46,7 +46,7 @@ class Mirror:
         return self.client.attempt(work)
 
     def count(self) -> int:
-        return self.client.attempt(lambda: sum(one.count() for one in self.client.collections(self._prefix)))
+        return self.client.attempt(lambda: sum(collection.count() for collection in self._each_collection()))
 
     def enrol(self) -> None:
         """Comes before any vector is sent, so that an erasure by any process knows where to look."""
@@ -83,10 +83,16 @@ class Mirror:
         self.client.tidy()
         for batch in batches(ids):
             collection.delete(batch)
+        self.client.used(collection)
+
+    def _each_collection(self) -> Iterator[Any]:
+        for collection in self.client.collections(self._prefix):
+            yield collection
+            self.client.used(collection)
 
     def _forget(self, seqs: set[int]) -> None:
         first_chunks = [f"{seq}.0" for seq in seqs]
-        for collection in self.client.collections(self._prefix):
+        for collection in self._each_collection():
             if any(collection.get(batch, include=[])["ids"] for batch in batches(first_chunks)):
                 held = all_ids(collection)
                 doomed = [one for one in held if parse_id(one)[0] in seqs]
