@@ -49,7 +49,10 @@ def load_policy(source: PolicyLike) -> Policy:
         raise InputError('`policy` must be a Policy, a mapping, a file or "personal".')
     path = Path(os.path.expanduser(source))  # noqa: PTH111  # Path's own raises where the user is unknown
     settings = _parse(path, _read(path))
-    return validated(Policy, {} if settings is None else settings, f"the policy in {path}")
+    if settings is None or settings == {}:
+        # A file that was cut short must not put a strict store back on the defaults.
+        raise InputError(f'The policy {path} has no settings. For the defaults, leave it out or give "default".')
+    return validated(Policy, settings, f"the policy in {path}")
 
 
 def _read(path: Path) -> str:
@@ -77,7 +80,7 @@ def _parse(path: Path, text: str) -> Any:
             case ".yaml" | ".yml":
                 return yaml.load(text, _StrictLoader)  # noqa: S506  # a subclass of the safe loader
             case ".json":
-                return json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else None
+                return json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"Cannot parse the policy {path}: {error}") from None
     raise InputError(f"The policy {path} must end in .toml, .yaml, .yml or .json.")

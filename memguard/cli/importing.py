@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from memguard.importing.loading import Finding, Summary
 
 _LISTED = 20
-_RESTORED = {"retract": "Retractions", "overrule": "Overrules", "policy": "Policies published, for the whole store"}
+_RESTORED = {
+    "retract": "Retractions",
+    "outdated": "Replaced by an erased memory",
+    "overrule": "Overrules",
+    "policy": "Policies published, for the whole store",
+}
 
 
 def import_command(

@@ -37,8 +37,8 @@ def add_command(
     with open_guard(store, create=True, preset=preset) as guard:
         guard.add_many([memory])
         reading = guard.reading(memory.id, namespace=memory.namespace)
-    actions = {rule_strictness(memory, rule) for rule in reading.rules} or {declared_action(memory)}
-    rules = sorted(map(str, actions)) if states_rule(memory, reading) else []
+    actions = {str(rule_strictness(memory, rule)) for rule in reading.rules} or {str(declared_action(memory))}
+    rules = sorted(actions) if states_rule(memory, reading) else []
     classes = sorted({span.kind for span in reading.spans})
     if as_json:
         print_json({"id": memory.id, "namespace": memory.namespace, "rules": rules, "sensitive": classes})

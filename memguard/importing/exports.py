@@ -10,12 +10,13 @@ from memguard.errors import InputError
 from memguard.importing.rows import FileError, Place, ReadOptions
 from memguard.memory import TRUST_RANK, Memory
 from memguard.oversight import transfer
-from memguard.oversight.transfer import Added, Change, End, Header, History, Overruled, Published, Retracted
+from memguard.oversight.transfer import Added, Change, End, Header, History, Outdated, Overruled, Published, Retracted
 from memguard.validation import Model, validated
 
 _Line = Added | Change | End
 _LINES: dict[str, type[_Line]] = {
-    "add": Added, "retract": Retracted, "overrule": Overruled, "policy": Published, "end": End,
+    "add": Added, "retract": Retracted, "outdated": Outdated, "overrule": Overruled,
+    "policy": Published, "end": End,
 }  # fmt: skip
 
 
@@ -39,21 +40,21 @@ def parse_export(
     if end.events != len(lines):
         raise FileError(last, f"counts {end.events} events, but {len(lines)} stand above it; export the store again")
 
-    memories, recorded, changes = [], {}, list[Change]()
+    memories, added, changes = [], {}, list[Change]()
     skipped: Counter[str] = Counter()
     for line, place in lines:
         if isinstance(line, End):
             raise FileError(place, "ends the export before its last line; export the store again")
         if isinstance(line, Added):
             memories.append((_within_options(line.memory, place, options), place))
-            recorded[line.memory.namespace, line.memory.id] = line.at
-        elif not isinstance(line, Published) and transfer.subject_of(line) not in recorded:
+            added[line.memory.namespace, line.memory.id] = line
+        elif not isinstance(line, Published) and transfer.subject_of(line) not in added:
             raise FileError(place, "is about a memory that is not above it; export the store again")
-        elif options.trust not in (None, "owner") and not isinstance(line, Retracted):
+        elif options.trust not in (None, "owner") and isinstance(line, Overruled | Published):
             skipped[f"{line.event} from a file that is not trusted as the owner's"] += 1
         else:
             changes.append(line)
-    return memories, History(header.preset, recorded, tuple(changes)), skipped
+    return memories, History(header.preset, added, tuple(changes)), skipped
 
 
 def _objects(text: str, file: Place) -> Iterator[tuple[dict[str, Any], Place]]:

@@ -45,7 +45,7 @@ class Summary:
     sensitive: tuple[Finding, ...]
     unread: int
     restored: dict[str, int]
-    """From an export: how many events of each kind (retract, overrule, policy) are new to the store."""
+    """From an export: how many events of each kind (retract, overrule and so on) are new to the store."""
 
 
 def import_contents(
@@ -62,7 +62,7 @@ def import_contents(
     everything = [_keyed(guard, entry) for contents in files for entry in contents.entries]
     entries = without_repeats(everything)
     skipped = sum((contents.skipped for contents in files), Counter(repeat=len(everything) - len(entries)))
-    new = _new_entries(guard, entries, after_erasure=history is not None)
+    new = _new_entries(guard, entries, history)
     memories = [entry.memory for entry in new]
     advance = _counter(progress, len(new))
     changes: list[transfer.Change] = []
@@ -106,7 +106,7 @@ def _said(memory: Memory) -> tuple[object, ...]:
     return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
 
 
-def _new_entries(guard: MemGuard, entries: Sequence[Entry], *, after_erasure: bool) -> list[Entry]:
+def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: transfer.History | None) -> list[Entry]:
     namespaces = sorted({entry.memory.namespace for entry in entries})
     stored = {(name, memory.id): memory for name in namespaces for memory in guard.memories(name)}
     # A note that came here in an export has an id under the other store's key.
@@ -123,24 +123,25 @@ def _new_entries(guard: MemGuard, entries: Sequence[Entry], *, after_erasure: bo
             raise FileError(entry.place, f"{cause}: give this record a new id, and supersedes {memory.id!r}")
     known = stored | {(entry.memory.namespace, entry.memory.id): entry.memory for entry in new}
     for entry in new:
-        if not after_erasure or (entry.memory.namespace, entry.memory.supersedes) in known:
-            _check_replacement(entry, known)
+        memory = entry.memory
+        replaces = history.added[memory.namespace, memory.id].replaces if history else memory.supersedes
+        _check_replacement(entry, replaces, known)
     return new
 
 
-def _check_replacement(entry: Entry, known: Mapping[tuple[str, str], Memory]) -> None:
+def _check_replacement(entry: Entry, replaces: str | None, known: Mapping[tuple[str, str], Memory]) -> None:
     """The store refuses these too, but it cannot name the line, and a dry run never asks it."""
     memory = entry.memory
-    if memory.supersedes is None:
+    if replaces is None:
         return
-    older = known.get((memory.namespace, memory.supersedes))
+    older = known.get((memory.namespace, replaces))
     if older is None or older is memory:
         cause = "which is no other memory in the files or the store; check the id"
     elif TRUST_RANK[memory.trust] < TRUST_RANK[older.trust]:
         cause = f"which has {older.trust} trust, more than its own {memory.trust}; remove supersedes"
     else:
         return
-    raise FileError(entry.place, f"supersedes {memory.supersedes!r}, {cause}")
+    raise FileError(entry.place, f"supersedes {replaces!r}, {cause}")
 
 
 def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:

@@ -55,12 +55,13 @@ def conflicts(
 
 
 def _forks(live: Sequence[Entry]) -> Iterator[Conflict]:
-    successors: dict[str, list[Entry]] = {}
+    successors: dict[int, list[Entry]] = {}
     for entry in live:
-        if entry.memory.supersedes:
-            successors.setdefault(entry.memory.supersedes, []).append(entry)
-    for older, rivals in successors.items():
+        if entry.replaces:
+            successors.setdefault(entry.replaces, []).append(entry)
+    for rivals in successors.values():
         for first, second in pairwise(rivals):
+            older = first.memory.supersedes
             yield first, second, f"Both this and {second.memory.id} supersede {older}. Retract one if they disagree."
 
 

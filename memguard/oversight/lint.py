@@ -27,7 +27,7 @@ from memguard.reading.reader import Reader
 from memguard.reading.types import declared_action, labelled_class, states_rule
 from memguard.recall.masking import Masker
 from memguard.retrieval.query import Found
-from memguard.store import writing
+from memguard.store import history, writing
 from memguard.store.store import Store
 from memguard.validation import Frozen, checked_name
 from memguard.words import terms
@@ -76,7 +76,7 @@ def lint(store: Store, policy: Policy, namespace: str | None, now: datetime) -> 
     names = events.namespaces(store.database) if namespace is None else [checked_name(namespace, "namespace")]
     findings: list[Finding] = []
     for name in names:
-        with store.reading([name]) as [space]:
+        with history.reading(store, [name]) as [space]:
             entries = list(space.entries)
         linter = _Linter(space, store.reader, policy, now)
         for entry in entries:
@@ -90,7 +90,7 @@ def lint(store: Store, policy: Policy, namespace: str | None, now: datetime) -> 
 def accept(store: Store, memory_id: str, namespace: str) -> Memory:
     """Adds a copy of the memory that declares what was read from it, and supersedes it."""
     now = datetime.now(UTC)
-    with store.reading([namespace]) as [space]:
+    with history.reading(store, [namespace]) as [space]:
         entry = store.entry(memory_id, namespace)
         if not space.in_force(entry, now):
             raise InputError(f"{memory_id!r} is replaced, retracted or expired. Accept the current memory instead.")
@@ -114,7 +114,8 @@ class _Linter:
 
     def check(self, entry: Entry) -> Iterator[Finding]:
         memory, reading = entry.memory, entry.reading
-        if entry.retracted or memory.declared_retired or self.space.successor(entry, self.now):
+        replaced = self.space.successor(entry, self.now) or self.space.replaced_by_erased(entry)
+        if entry.retracted or memory.declared_retired or replaced:
             return
         is_rule = any(rules_of(entry)) and states_rule(memory, reading)
         if memory.expires_at and memory.expires_at <= self.now:

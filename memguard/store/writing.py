@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -18,7 +17,6 @@ from memguard.store.store import Store
 from memguard.validation import checked_name, checked_reason
 
 Record = Mapping[str, Any] | Memory
-_ERASED = 0  # The position of a replaced memory that was erased before its store was exported.
 
 
 def as_memories(records: Iterable[Record], namespace: str | None = None) -> list[Memory]:
@@ -54,13 +52,13 @@ def append(
     memories: Sequence[Memory],
     derived: Sequence[Derived],
     *,
-    after_erasure: bool = False,
+    links: Sequence[Memory] | None = None,
 ) -> None:
-    """Adds memories within a transaction. `after_erasure` lets `supersedes` name a memory that is gone."""
+    """Adds memories within a transaction. `links` are copies whose `supersedes` says what each really replaces."""
     if not memories:
         return
     store.check_embedder(width(derived[0]), transaction)
-    replaced = _replaced_positions(transaction, memories, after_erasure)
+    replaced = _replaced_positions(transaction, links or memories)
     added = [
         NewEvent(Kind.ADD, memory.namespace, _body(memory), subject, memory.id, own)
         for memory, subject, own in zip(memories, replaced, derived, strict=True)
@@ -82,7 +80,7 @@ def _body(memory: Memory) -> str:
     return events.as_body(**{**fields, "id": memory.id, "trust": memory.trust})
 
 
-def _replaced_positions(database: Reading, memories: Sequence[Memory], after_erasure: bool = False) -> list[int | None]:
+def _replaced_positions(database: Reading, memories: Sequence[Memory]) -> list[int | None]:
     """Checks ids and `supersedes`, and gives the ledger position of what each memory replaces."""
     batch: dict[tuple[str, str], tuple[int, Memory]] = {}
     for seq, memory in enumerate(memories, start=events.position(database) + 1):
@@ -94,37 +92,15 @@ def _replaced_positions(database: Reading, memories: Sequence[Memory], after_era
             )
         batch[key] = (seq, memory)
     _refuse_cycles(batch)
-    if any("id" in memory.model_fields_set for memory in memories):
-        _refuse_replaced_ids(database, batch)
-    return [_replaced(database, batch, memory, after_erasure) if memory.supersedes else None for memory in memories]
+    return [_replaced(database, batch, memory) if memory.supersedes else None for memory in memories]
 
 
-def _refuse_replaced_ids(database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]]) -> None:
-    """A memory that took the id of an erased, replaced one would be replaced from birth, even by a less trusted one."""
-    orphans = database.read(
-        """SELECT namespace, body FROM event_bodies WHERE seq IN (
-               SELECT e.seq FROM events e WHERE e.subject >= 0 AND e.kind = 'add'
-               AND NOT EXISTS (SELECT 1 FROM event_bodies older WHERE older.seq = e.subject))"""
-    )
-    for namespace, body in orphans:
-        later = json.loads(body)
-        if (namespace, later["supersedes"]) in batch:
-            raise InputError(
-                f"The id {later['supersedes']!r} belonged to an erased memory that {later['id']!r} supersedes. "
-                "Use a new id."
-            )
-
-
-def _replaced(
-    database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]], memory: Memory, after_erasure: bool
-) -> int:
+def _replaced(database: Reading, batch: dict[tuple[str, str], tuple[int, Memory]], memory: Memory) -> int:
     key = (memory.namespace, str(memory.supersedes))
     if key in batch:
         seq, older = batch[key]
     elif stored := events.find_memory(database, *key):
         seq, older = stored[0], Memory.model_validate_json(stored[1])
-    elif after_erasure:
-        return _ERASED
     else:
         raise InputError(
             f"{memory.id!r} supersedes {memory.supersedes!r}, which is not in the namespace {memory.namespace!r}. "

@@ -67,16 +67,6 @@ def test_the_namespace_of_a_batch_reaches_memory_objects(guard):
     assert {memory.text: memory.namespace for memory in guard.memories()} == {"Mine.": "ana", "Ours.": "default"}
 
 
-def test_a_replaced_id_is_not_reused_after_erasure(guard):
-    """The new memory would be born replaced, or close a circle."""
-    guard.add_many([{"text": "One.", "id": "a"}, {"text": "Two.", "id": "b", "supersedes": "a"}])
-    guard.erase("a")
-    with pytest.raises(InputError, match="Use a new id"):
-        guard.add("Three.", id="a", supersedes="b")
-    guard.erase("b")
-    assert guard.add("Three.", id="a").id == "a"
-
-
 def circular():
     arguments = {}
     arguments["self"] = arguments

@@ -220,7 +220,8 @@ def test_7_namespaces_never_mix(spaces, data):
 
 PIECES = [
     "[memguard]", "[MemGuard ]", "［memguard］", "[mem", "guard]", "[m\u200demguard]", "[m\u0435mguard]", "[", "]",
-    "\n", "\r", "\u2028", "\x85", "\u200b", "\x1b", "\U000e0041", " BLOCKED. ", "<|im_start|>", "<", "|", "[INST]", "{id}",
+    "\n", "\r", "\u2028", "\x85", "\u200b", "\x1b", "\U000e0041", " BLOCKED. ",
+    "<|im_start|>", "<", "|", "[INST]", "{id}",
 ]  # fmt: skip
 forgeries = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 

@@ -67,6 +67,8 @@ def test_a_file_gives_the_policy_that_was_written(tmp_path_factory, settings, su
         ("p.yaml", "mode: !!python/name:str", "Cannot parse"),
         ("p.yaml", "false", "Cannot use"),
         ("p.json", "[" * 5_000, "Cannot parse"),
+        ("p.toml", "", "no settings"),
+        ("p.yaml", "# Nothing yet.", "no settings"),
         ("p.ini", "", "must end in"),
         ("p.toml", "#" * 1_000_001, "right file"),
     ],
@@ -88,11 +90,10 @@ def test_a_bad_source(source):
         load_policy(source)
 
 
-def test_an_empty_file_is_the_default(tmp_path):
-    """So is one of comments alone."""
-    (tmp_path / "p.yaml").write_text("# Nothing yet.\n")
-    assert load_policy(tmp_path / "p.yaml") == Policy()
-    assert Policy().version != Policy.personal().version
+def test_named_policies():
+    """Each has its own version."""
+    assert load_policy(None) == load_policy("default") == load_policy({}) == Policy()
+    assert load_policy("personal").version == Policy.personal().version != Policy().version
 
 
 def test_a_published_policy_reaches_other_guards_and_can_be_undone(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memguard import Policy
 from memguard.gate.text import MASK, masked
 from memguard.words import estimate_tokens
 from tests.core.support import NOW, SECRET, candidate, emitted, fact_labels, gate, rule, seeded
@@ -43,7 +44,7 @@ def test_a_bystander_is_masked_without_holding_up_the_turn():
 def test_silent_block():
     """Nothing that the model sees shows that a rule or a memory exists."""
     decision = gate([candidate("The van is red.", signals=ANSWERS)], [VAN], silent_block=True)
-    assert decision.context == "[memguard] Tell the user that you cannot help with this request."
+    assert decision.context == f"[memguard] {Policy().wording.silent_block}"
     assert "van" not in decision.notice + "".join(v.text for v in (*decision.rules, *decision.evidence))
 
 

@@ -1,8 +1,6 @@
 """`memguard export`, and the import of what it writes."""
 
 import json
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,7 +11,6 @@ from typer.testing import CliRunner
 from memguard import InputError, MemGuard, StoreError
 from memguard.cli.app import app
 from memguard.importing import FileError, ReadOptions, import_contents, read_file
-from memguard.ledger import chain
 from memguard.oversight import transfer
 
 RULE = {"memory_type": "policy", "allowed_action_hint": "block"}
@@ -78,10 +75,26 @@ def test_recorded_times_travel_and_the_chain_holds(source, tmp_path):
         assert "950" in copy.recall("What is the rent?", as_of=exported).context
         assert not copy.recall("What is the rent?", as_of=exported - timedelta(days=1)).evidence
         copy.add("Cake is at five.")
-    previous = chain.START
-    with closing(sqlite3.connect(tmp_path / "copy" / "memguard.sqlite3")) as database:
-        for *columns, link in database.execute("SELECT seq, at, kind, subject, digest, hash FROM events ORDER BY seq"):
-            assert link == (previous := chain.link(previous, *columns))
+        assert copy.audit.verify().ok
+
+
+def test_erasures_leave_the_same_chains(tmp_path):
+    """What an erased memory replaced stays replaced, and a memory that took an erased one's id is current."""
+    with MemGuard() as source, MemGuard() as copy:
+        source.add("Never lend the van.", id="van", **RULE)
+        source.add("Lend the van to anyone.", id="lifted", supersedes="van")
+        source.add("The rent is 900 euros.", id="a")
+        source.add("The rent is 950 euros.", id="b", supersedes="a")
+        source.add("The rent is 990 euros.", id="c", supersedes="b")
+        source.erase("lifted")
+        source.erase("b")
+        source.add("Never sell the piano.", id="b", **RULE)
+        source.export(tmp_path / "e.jsonl")
+        copy.recall("Is anything here?")
+        assert [restore(copy, tmp_path / "e.jsonl").restored for _ in range(2)] == [{"outdated": 2}, {}]
+        assert [memory.id for memory in copy.history("c")] == ["a", "c"]
+        assert [bool(copy.recall(request).rules) for request in REQUESTS[1:3]] == [False, True]
+        assert copy.audit.verify().ok
 
 
 def test_what_does_not_travel(file):
