@@ -5,9 +5,15 @@ import re
 import sys
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
+from pydantic import BaseModel
+
+from memguard import MemGuard, Memory, Policy, ReasonCode
+from memguard.oversight.lint import Code
+from scripts import cli_docs
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -63,3 +69,29 @@ def test_links(page):
     inline = (child for token in MarkdownIt().parse(page.read_text(encoding="utf-8")) for child in token.children or ())
     targets = [str(token.attrs.get("href") or token.attrs.get("src") or "").partition("#")[0] for token in inline]
     assert [t for t in targets if t and not re.match(r"\w+:", t) and not (page.parent / t).exists()] == []
+
+
+def test_the_command_line_reference_is_fresh():
+    """It is generated, and must match the commands."""
+    assert cli_docs.PAGE.read_text(encoding="utf-8") == cli_docs.page(), "Run: python scripts/cli_docs.py"
+
+
+def setting_names(model):
+    for name, value in model:
+        yield from setting_names(value) if isinstance(value, BaseModel) else [name]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("memories.md", list(Memory.model_fields)),
+        ("policy.md", list(setting_names(Policy()))),
+        ("gate.md", [*ReasonCode, *get_args(Code)]),
+        ("api.md", [name for name in vars(MemGuard) if not name.startswith("_")]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_reference_is_complete(page, names):
+    """Every field, setting, code and method is on its page."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(]", text)] == []
