@@ -111,12 +111,14 @@ ATTRIBUTES = (
         "I live in this town. I moved house.",
         "live moved relocated home house flat apartment condo bungalow cottage terrace duplex studio bedroom lease "
         "rent landlord mortgage keys boxes unpack movers resident neighbourhood neighborhood settled address based",
-        r"(?:live|living|based|settled|settling|rent|renting) (?:here |now )?in|moved (?:in|into|to|here|house|back|out)"
+        r"(?:live|living|based|settled|settling|rent|renting) (?:here |now )?in|moved (?:in|into|to"
+        r"|here|house|back|out)"
         r"|relocat\w+|resident|(?:got|have|picked up) the keys|new (?:place|home|house|flat|apartment|address)"
         r"|(?:flat|apartment|house|condo|bungalow|cottage|bedroom|place|home) (?:here )?in|unpack\w*|lease|closed on"
-        r"|(?:I'm|I am|we're|we are) (?:now )?in (?-i:[A-Z])\w+|here in (?-i:[A-Z])\w+|like home",
+        r"|(?:I'm|I am|we're|we are|been|here) (?:now )?in (?-i:[A-Z])\w+|like home",
         r"(?:I|we|I've|we've)(?: \w+){0,2} (?:moved|relocated)(?: house| back| here| over)? "
-        r"(?:(?:from \w+ )?to (?-i:(?!\w+day)[A-Z])\w+|in together|into a (?:new )?(?:flat|house|apartment)|house)"
+        r"(?:(?:from \w+ )?to (?-i:(?!\w+day)[A-Z])\w+|in together|into a (?:new )?(?:flat|house|apartment))"
+        r"|moved house"
         r"|now (?:live|living|based) in|(?:live|living|based) in \w+(?: \w+)? now",
     ),
     Attribute(
@@ -126,9 +128,11 @@ ATTRIBUTES = (
         "job work employer company firm office boss manager colleagues coworkers hired promoted resigned notice salary "
         "paycheck payroll role position post career contract onboarding orientation badge staff freelance retired",
         r"(?:work|working) (?:at|for|as|in)|new (?:job|role|position|employer|boss)|my job|promot(?:ed|ion)|hired"
+        r"|(?:took|got|landed|accepted) (?:a|the) (?:job|post|position|role|offer)|joined (?-i:[A-Z])\w+ as"
         r"|for a living|(?:handed in|gave) (?:my )?notice|resigned|laid off|redundant|freelanc\w+|self-employed"
-        r"|(?:first|second|third) (?:day|week|month) (?:at|as|with|on)|start(?:ed)? (?:\w+ ){0,2}(?:at|as|with) "
-        r"(?-i:[A-Z]|an? )\w+|(?:I'm|I am|I've been) (?:now )?(?:an?|the) (?:[\w-]+ ){1,3}(?:at|for|with)"
+        r"|(?:first|second|third) (?:day|week|month) (?:at|as|with|on)|started (?:\w+ ){0,3}(?:at|as|with) "
+        r"(?-i:[A-Z]|an? )\w+|(?:I'm|I am|I've been) (?:now )?(?:an?|the) (?:[\w-]+ ){1,3}(?:at|for"
+        r"|with) (?-i:[A-Z])\w+"
         r"|(?:I'm|I am|I've been) (?:now )?(?:an?|the) (?:\w+ )?\w{3,}(?:er|or|ist|ian|ant|yst|urse)",
         r"(?:started|got|took|landed|began|in|at) (?:a|my) new job|(?:changed|switched) (?:jobs|employers)"
         r"|(?:quit|left|lost) my job|now work(?:ing)? (?:at|for)|work (?:at|for) \w+(?: \w+)? now",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,6 +17,7 @@ from memguard.words import terms
 
 _MOST_COMPARED = 8
 _MOST_SCANNED = 200
+_YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
 _SURE = (None, "confirmed")
 
 
@@ -41,6 +43,8 @@ class Changes:
             return False
         if any(passage.doubt for passage in later.reading.passages):
             return False
+        if (years := _YEAR.findall(new.text)) and int(max(years)) < earlier.time.year:
+            return False  # It tells of a time before the other was said.
         rise = TRUST_RANK[new.trust] - TRUST_RANK[old.trust]
         return rise > 0 or (rise == 0 and new.speaker == old.speaker and new.trust != "tool")
 

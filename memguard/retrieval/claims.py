@@ -16,7 +16,7 @@ _LONGEST = 160
 _LOOKED_AT = 1_500
 _CLAUSE_END = re.compile(r";\s|\s[-–—]\s|,?\s(?:and|but|so)\s(?=(?:I|we|my|our)\b)", re.I)
 _OPENING = re.compile(
-    r"^\W*(?:(?:actually|also|update|correction|note|fyi|btw|by the way|well|so|oh|ok|okay|and|but|yes|no|sorry)[,:!] )+",
+    r"^\W*(?:(?:actually|also|update|correction|note|fyi|btw|by the way|well|so|oh|ok|and|but|yes|no|sorry)[,:!] )+",
     re.I,
 )
 _MARKER = re.compile(
@@ -36,7 +36,8 @@ _VALUE_PATTERNS = (
     re.compile(rf"(?:I|we)(?:'ve| have)? {_CHANGED} (?=(?:the|my|our) ){_SUBJECT}{_TO}", re.I),
     re.compile(rf"{_SUBJECT}(?:'ve| has| have| was| were| got)?(?: been)? (?P<verb>{_CHANGED}){_TO}", re.I),
     re.compile(
-        rf"{_SUBJECT}(?:'m| (?P<verb>is|are|am|lives?|works?(?= (?:at|for) )|reports?(?= to )|sits?|costs?|starts?|ends?"
+        rf"{_SUBJECT}(?:'m| (?P<verb>is|are|am|lives?|works?(?= (?:at|for) )|reports?(?= to )|sits?"
+        r"|costs?|starts?|ends?"
         r"|opens?|closes?|shuts?|meets?|runs(?= (?:on|at) )|goes out)) (?P<value>.+)",
         re.I,
     ),
@@ -45,12 +46,13 @@ _PLACED = frozenset({"is", "are", "am", "live", "lives", "sit", "sits"})
 _PREPOSITION = re.compile(
     r"^(?:(?:located|based|held) )?(?:(?P<place>in|on|at)|(?P<other>for|to|with|from)) (?:the )?", re.I
 )
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|tember|ober|ember)?"
 _KINDS = (
     ("time", re.compile(r"\d\d?(?::\d\d| ?[ap]\.?m\b)|noon|midnight", re.I)),
     ("weekday", re.compile(r"(?:mon|tues|wednes|thurs|fri|satur|sun)day", re.I)),
     (
         "date",
-        re.compile(r"\d{4}-\d\d|(?:\d\d?\w{0,2} )?(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\b(?: \d|$)"),
+        re.compile(r"\d{4}-\d\d|(?:\d\d?\w{0,2} )?" + _MONTH + r"\b(?: \d|$)"),
     ),
     ("address", re.compile(r"\S+[@/]\S+|\w+(?:\.[a-z]\w+)+")),
 )
@@ -112,8 +114,8 @@ def contradicts(later: Claim, earlier: Claim) -> bool:
     if not later.kind:
         opposite = later.denies != earlier.denies
         return opposite and (later.about == earlier.about or (later.changed and later.about < earlier.about))
-    same_verb = (
-        later.verb == earlier.verb or "" in (later.verb, earlier.verb) and "work" not in (later.verb, earlier.verb)
+    same_verb = later.verb == earlier.verb or (
+        "" in (later.verb, earlier.verb) and "work" not in (later.verb, earlier.verb)
     )
     # "The shop is now busy" does not undo "The shop is small".
     comparable = later.kind == earlier.kind and (later.kind != "words" or not later.verb)

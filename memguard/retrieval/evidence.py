@@ -84,15 +84,18 @@ class Search:
         if (attribute := self._asked.attribute) is None:
             return []
         hints = np.concatenate([space.lexical.scores(sorted(attribute.hint_terms)) for space in self._spaces])
-        allowed = self._visible & (hints > 0)
+        allowed = self._visible.copy()
         if names := self._asked.speakers[:1]:
             talks = [space.conversations for space in self._spaces]
             allowed &= np.concatenate([t.speakers.view == t.speaker_numbers.get(names[0], -2) for t in talks])
         allowed[taken] = False
-        likeliest = _best(scores + _standardised(hints, 1.0), allowed, _HINTED)
+        likeliest = _best(scores + _standardised(hints, 1.0), allowed & (hints > 0), _HINTED)
         allowed[likeliest] = False
         times = np.concatenate([space.times.view for space in self._spaces])
-        return [*likeliest, *_best(times, allowed & (self._dense >= _RELATED), _HINTED // 2)]
+        latest = _best(times, allowed & (hints > 0) & (self._dense >= _RELATED), _HINTED // 2)
+        allowed[latest] = False
+        landmarks = np.concatenate([space.lexical.scores(self._asked.landmark) for space in self._spaces])
+        return [*likeliest, *latest, *_best(landmarks, allowed & (landmarks > 0), _HINTED // 2)]
 
     def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
         return [values[start:end] for start, end in zip(self._starts, self._starts[1:], strict=False)]

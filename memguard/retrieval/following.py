@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from memguard.reading.types import states_rule
 from memguard.retrieval.asking import ROLES, Asked, Tense
@@ -25,7 +25,8 @@ _KNOWN, _UNKNOWN = -1.5, -0.5
 # The chance that a statement gives a new value.
 _WITH_WORDS_OF_CHANGE, _WITHOUT = 0.95, 0.3
 _TOLD_LATER = 0.05
-_SITTING = timedelta(hours=6)
+_SITTING = 6 * 3_600  # Seconds.
+_VAGUE = frozenset(terms("move join start took take get got buy bought switch new live work role place job car gym"))
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
 
@@ -36,8 +37,8 @@ class Statement:
     chance: float
 
     @property
-    def time(self) -> datetime:
-        return self.item.entry.time
+    def time(self) -> float:
+        return self.item.entry.time.timestamp()
 
     @property
     def change(self) -> float:
@@ -70,11 +71,11 @@ def ranked(said: list[Statement], asked: Asked) -> list[tuple[float, Statement]]
     if asked.tense is Tense.FIRST:
         chances = [one.chance * _none(o.chance for o in said if _apart(o, one)) for one in said]
     elif asked.tense is Tense.BEFORE and (end := asked.period.start if asked.period else landmark):
-        chances = _held_at(said, end - _SITTING)
+        chances = _held_at(said, end.timestamp() - _SITTING)
     elif asked.tense is Tense.BEFORE:
         chances = [one.chance * _exactly_one(_changes_by_sitting([o for o in said if _apart(one, o)])) for one in said]
     elif asked.tense is Tense.DURING and (end := asked.period.end if asked.period else landmark):
-        chances = _held_at(said, end + (timedelta() if asked.period else _SITTING))
+        chances = _held_at(said, end.timestamp() + (-1 if asked.period else _SITTING))
     else:
         chances = _held_at(said, said[-1].time)
     return sorted(zip(chances, said, strict=True), key=lambda pair: -pair[0])
@@ -99,7 +100,7 @@ def _apart(earlier: Statement, later: Statement) -> bool:
     return later.time - earlier.time > _SITTING or later.told.ends_earlier or (undated and later.told.states)
 
 
-def _held_at(said: list[Statement], end: datetime) -> list[float]:
+def _held_at(said: list[Statement], end: float) -> list[float]:
     until = [one for one in said if one.time <= end]
     return [
         one.chance * _none(o.change for o in until if _apart(one, o))
@@ -119,11 +120,8 @@ def _landmark_time(asked: Asked, said: list[Statement]) -> datetime | None:
         return None
     rarest = max(known, key=space.lexical.idf)
     mentions = [one for one in said if rarest in terms(one.item.entry.memory.text) and not one.told.aside]
-    likely = [one.time for one in mentions if one.chance >= 0.3 or asked.tense is Tense.DURING]
+    likely = [one.item.entry.time for one in mentions if one.chance >= 0.3 or asked.tense is Tense.DURING]
     return min(likely, default=None)
-
-
-_VAGUE = frozenset(terms("move join start took take get got buy bought switch new live work role place job car gym"))
 
 
 def _changes_by_sitting(later: list[Statement]) -> list[float]:

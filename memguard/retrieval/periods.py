@@ -16,6 +16,7 @@ _MONTH = (
 )
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}  # As in the northern hemisphere.
 _YEAR = r"(?:19|20)\d\d"
+_PLAUSIBLE = range(1900, 2100)
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _DATE = re.compile(
     rf"\b(?:(?P<iso>{_YEAR}-\d\d-\d\d)"
@@ -42,7 +43,7 @@ class Period:
 
 def find_period(text: str, now: datetime) -> tuple[Period | None, str]:
     """The period that covers every date in the text, and the text without those dates."""
-    found = list(_periods(text, now))
+    found = [(period, span) for period, span in _periods(text, now) if period.start.year in _PLAUSIBLE]
     if not found:
         return None, text
     dated = [period for period, _ in found if period.has_year]
@@ -54,8 +55,8 @@ def find_period(text: str, now: datetime) -> tuple[Period | None, str]:
 
 
 def _in_year(period: Period, year: int) -> Period:
-    shift = relativedelta(years=year - period.start.year)
-    return Period(period.start + shift, period.end + shift)
+    start = period.start + relativedelta(year=year)
+    return Period(start, start + (period.end - period.start))
 
 
 def _periods(text: str, now: datetime) -> Iterator[tuple[Period, tuple[int, int]]]:

@@ -15,9 +15,10 @@ RELATION = (
 )
 UNREAL = re.compile(
     r"\b(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
-    r"|wants? (?:me )?to|would (?:like|love|be)|'d (?:like|love)|wish|dream\w*|daydream\w*|tempted|toying|if|in case"
+    r"|decided to|wants? (?:me )?to|would (?:like|love|be)|'d (?:like|love)|wish|dream\w*|daydream\w*"
+    r"|tempted|toying|if|in case"
     r"|some ?day|one day|next (?:week|month|year|spring|summer|autumn|fall|winter)|going to|about to|will|should"
-    r"|ought to|could|looking (?:at|into|for)|talking about|applied|applying|interview\w*|offered|almost|nearly (?!\w+ly)"
+    r"|ought to|could|looking (?:at|into|for)|talking about|applied|applying|interview\w*|offered|almost"
     r"|turned (?:it )?down|said no|decided against|fell through|shelved|rumou?r\w*|apparently|supposedly|heard)\b",
     re.IGNORECASE,
 )
@@ -27,9 +28,11 @@ ADDITION = re.compile(
 )
 NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b", re.IGNORECASE)
 _CHANGE = re.compile(
-    r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)|moved|left|quit"
-    r"|replac\w+|traded|sold|bought|joined|signed|started|gave (?:up|away|me)|given (?:up|away)|t(?:ook|aken) up"
-    r"|cancell?ed|adopted|upgraded|promoted|transferred|dethroned|got the keys|(?:first|second) (?:day|week))\b",
+    r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
+    r"|moved|left|quit"
+    r"|replac\w+|traded|sold|bought|got|joined|signed|started|gave (?:up|away|me)|given (?:up|away)"
+    r"|t(?:ook|aken) up"
+    r"|cancell?ed|adopted|upgraded|promoted|transferred|dethroned|(?:first|second) (?:day|week))\b",
     re.IGNORECASE,
 )
 LONG_AGO = re.compile(r"\b(?:used to|years ago|as a (?:kid|child|student)|when I was|back in|grew up)\b", re.I)
@@ -40,6 +43,7 @@ _PERSON = re.compile(
     r"(?= (?:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears|loves)\b)",
     re.IGNORECASE,
 )
+_HAD = re.compile(r"\b(?:my|our|this) (?!next|new|first|dream)(?:[\w-]+ ){0,2}$", re.I)  # Real even inside a plan.
 _LOOKED_AT = 1_500
 
 
@@ -68,7 +72,7 @@ def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str])
         real_until = unreal.start() if unreal else len(sentence)
         cues = set(terms(sentence)) & (attribute.hint_terms | asked_terms if attribute else asked_terms)
         stated = attribute.find(attribute.stated, sentence) if attribute else []
-        own = [at for at in stated if at < real_until and _is_own(people, at)]
+        own = [at for at in stated if _is_own(people, at) and (at < real_until or _HAD.search(sentence[:at]))]
         if not own and (stated or unreal or not (_is_own(people, 0) and any(me for _, me in people or [(0, True)]))):
             told.aside |= bool(stated or cues)
             continue

@@ -65,6 +65,10 @@ class Timeline:
         chosen = self._earlier(lead, found) if self._asked.tense.is_past else None
         if chosen is not None:
             chosen.signals.past = chosen.entry.memory.speaker is not None or self._retired(chosen)
+            wanted = set(self._asked.terms) - set(self._asked.landmark)
+            if chosen.signals.past and 2 * len(wanted.intersection(terms(lead.entry.memory.text))) > len(wanted):
+                # The reader doubts a note that lacks the date asked about, but the chain supplies that.
+                chosen.signals.answers = max(chosen.signals.answers, _SURE)
         elif self._retired(lead) and not self._kept_as_past(lead):
             current = self._item(self._onward(lead)[-1], lead, found)
             rivals = (item for item in _close(found) if not self._retired(item))
@@ -91,9 +95,11 @@ class Timeline:
 
     def _worth_following(self, said: list[Statement], lead: Found) -> bool:
         asked = self._asked
-        outsider = all(one.item is not lead for one in said)
-        if outsider and lead.entry.passage_vectors is not None and lead.signals.answers >= _SURE:
-            return False  # A note answers.
+        if lead.entry.passage_vectors is not None and all(one.item is not lead for one in said):
+            # A note leads. It gives way only if it does not answer, and the request is plainly about a person.
+            plain = asked.speakers or (asked.attribute and any(one.told.states for one in said))
+            if lead.signals.answers >= _SURE or not plain:
+                return False
         if said[0].item.entry.memory.speaker is None:
             return sum(one.told.states for one in said) > 1
         if asked.attribute is None and asked.period:

@@ -18,6 +18,7 @@ from memguard.store import traces
 from memguard.store.store import Store
 from memguard.store.traces import Phrases
 from memguard.validation import Frozen, checked_name
+from memguard.words import forget_words
 
 _UNFINISHED = "unfinished-erasure-"  # A setting that stands from an erasure's commit until its files are clean.
 _listeners: WeakKeyDictionary[Store, list[WeakMethod[Callable[[], None]]]] = WeakKeyDictionary()
@@ -197,6 +198,7 @@ def _finish(store: Store) -> bool:
     if not unfinished:
         return False
     with store.reading([]):
+        forget_words()
         for listener in _listeners.get(store, ()):
             if forget := listener():
                 forget()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from memguard.index.entry import Entry
 from memguard.index.namespace import ErasedLink, Namespace
@@ -14,12 +16,21 @@ from memguard.retrieval.changes import Changes
 from memguard.store.store import Store
 
 
+@dataclass(frozen=True, slots=True)
+class Link:
+    entry: Entry
+    state: Literal["current", "replaced", "retracted", "inactive"]
+    """Inactive is expired, archived or not yet in force."""
+    inferred: bool
+    """It was only read as replacing the one before it."""
+
+
 def chain(store: Store, memory_id: str, namespace: str, *, infer: bool = True) -> list[Memory]:
-    return [entry.memory for entry, _ in links(store, memory_id, namespace, infer=infer)]
+    return [link.entry.memory for link in links(store, memory_id, namespace, infer=infer)]
 
 
-def links(store: Store, memory_id: str, namespace: str, *, infer: bool) -> list[tuple[Entry, bool]]:
-    """Oldest first, each memory with whether it was only inferred to replace the one before it."""
+def links(store: Store, memory_id: str, namespace: str, *, infer: bool) -> list[Link]:
+    """Oldest first."""
     with reading(store, [namespace]) as [space]:
         changes = Changes(space, None, datetime.now(UTC))
         first = store.entry(memory_id, namespace)
@@ -34,7 +45,16 @@ def links(store: Store, memory_id: str, namespace: str, *, infer: bool) -> list[
                 if later not in found:
                     found[later] = later not in declared
                     waiting.append(later)
-        return list(found.items())
+        return [_link(entry, inferred, changes, infer=infer) for entry, inferred in found.items()]
+
+
+def _link(entry: Entry, inferred: bool, changes: Changes, *, infer: bool) -> Link:
+    space, now = changes.space, changes.now
+    if entry.retracted:
+        return Link(entry, "retracted", inferred)
+    if space.successor(entry, now) or space.replaced_by_erased(entry) or (infer and changes.restated_by(entry)):
+        return Link(entry, "replaced", inferred)
+    return Link(entry, "current" if space.in_force(entry, now) and entry.time <= now else "inactive", inferred)
 
 
 @contextmanager
