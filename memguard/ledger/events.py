@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
+from memguard.errors import StoreError
 from memguard.ledger import chain
 from memguard.ledger.database import Reading, Transaction
 
@@ -101,12 +102,16 @@ def pages(database: Reading, namespace: str, after: int, upto: int) -> Iterator[
     """A namespace's events in order, a bounded page at a time. Erased ones are absent."""
     while after < upto:
         rows = database.read(
-            """SELECT e.seq, e.at, e.kind, e.subject, b.body,
+            """SELECT e.seq, e.at, e.kind, e.subject, b.body, b.salt, e.digest,
                       d.chunks, d.chunk_vectors, d.reader, d.reading, d.passage_vectors
                FROM event_bodies b JOIN events e ON e.seq = b.seq LEFT JOIN derived d ON d.seq = b.seq
                WHERE b.namespace = ? AND b.seq > ? AND b.seq <= ? ORDER BY b.seq LIMIT ?""",
             (namespace, after, upto, _PAGE),
         )
+        # A changed byte can leave a rule readable, and looser.
+        for seq, _, _, _, body, salt, digest, *_ in rows:
+            if chain.digest(salt, body) != digest:
+                raise StoreError(f"The ledger's event {seq} is damaged. Restore a backup.")
         yield [
             Event(
                 seq,
@@ -116,7 +121,7 @@ def pages(database: Reading, namespace: str, after: int, upto: int) -> Iterator[
                 body,
                 Derived(*rest) if rest[0] else None,
             )
-            for seq, at, kind, subject, body, *rest in rows
+            for seq, at, kind, subject, body, _, _, *rest in rows
         ]
         after = rows[-1][0] if len(rows) == _PAGE else upto
 

@@ -267,9 +267,8 @@ class PostgresDatabase:
 
 
 def _parsed(url: str) -> dict[str, Any]:
-    # With a bare @ or / in it, a piece of the password would be looked up as a host's name.
-    authority, _, path = url.partition("://")[2].partition("?")[0].partition("/")
-    if authority.count("@") <= 1 and "@" not in path:
+    # With a bare @, / or ? in it, a piece of the password could be looked up as a host's name.
+    if re.fullmatch(r"\w+://([^@/?]*@)?[^@]*", url):
         with suppress(psycopg.Error, ValueError):
             return conninfo_to_dict(url)
     raise InputError(
