@@ -82,6 +82,8 @@ def _threads() -> int:
 
 
 def onnx_session(path: str | Path) -> Any:
+    # Read at import. The uploader that starts otherwise sends usage data, and hangs the exit of a forked child.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

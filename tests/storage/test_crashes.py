@@ -135,5 +135,6 @@ if os.fork() == 0:
 sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 """
     command, threaded = [sys.executable, "-c", program, tmp_path], {**os.environ, "OMP_NUM_THREADS": "2"}
+    threaded.pop("ORT_DISABLE_TELEMETRY", None)
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=threaded)
     assert (result.returncode, "six" in result.stdout) == (0, True), result.stderr
