@@ -15,7 +15,8 @@ from memguard.models import Vectors
 
 K1 = 1.2
 B = 0.6
-Hits = tuple[NDArray[np.intp], Vectors]
+Slots = NDArray[np.intp]
+Hits = tuple[Slots, Vectors]
 """The slots that hold one term, and what it adds to the score of each."""
 
 
@@ -43,12 +44,19 @@ class LexicalIndex:
         holders = len(self._postings.get(term, ())) // 2
         return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
 
-    def holds(self, terms: Iterable[str]) -> NDArray[np.bool_]:
-        """For each slot, whether it has any of the terms."""
+    def holding_any(self, terms: Iterable[str], among: Slots | None = None) -> Slots:
+        if among is not None and not len(among):
+            return among
         found = np.zeros(len(self._lengths), dtype=np.bool_)
         for term in terms:
-            found[np.array(self._postings.get(term, ()), dtype=np.intc)[::2]] = True
-        return found
+            if term in self._postings:
+                found[np.frombuffer(self._postings[term], dtype=np.intc)[::2]] = True
+        return np.flatnonzero(found) if among is None else among[found[among]]
+
+    def holding_all(self, terms: Iterable[str], among: Slots | None = None) -> Slots:
+        for term in sorted(terms, key=lambda term: len(self._postings.get(term, ()))):
+            among = self.holding_any([term], among)
+        return np.arange(len(self._lengths)) if among is None else among
 
     def hits(self, term: str) -> Hits:
         slots, counts = np.array(self._postings.get(term, ()), dtype=np.intp).reshape(-1, 2).T

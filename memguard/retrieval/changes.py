@@ -9,14 +9,14 @@ from datetime import datetime
 import numpy as np
 
 from memguard.index.entry import Entry
+from memguard.index.lexical import LexicalIndex, Slots
 from memguard.index.namespace import Namespace
 from memguard.memory import TRUST_RANK, Caller
 from memguard.reading.types import states_rule
-from memguard.retrieval.claims import Claim, clauses, contradicts, read_claims
+from memguard.retrieval.claims import DENYING_TERMS, ENDING_TERMS, Claim, clauses, contradicts, read_claims
 from memguard.words import terms
 
-_MOST_COMPARED = 8
-_MOST_SCANNED = 200
+_COMPARED = 3
 _YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
 _SURE = (None, "confirmed")
 
@@ -53,16 +53,24 @@ class Changes:
         found = [
             later
             for claim in _claims(entry)
-            for later in self._rivals(entry, claim)
-            if any(contradicts(other, claim) for other in _claims(later)) and _is_asked(claim, entry, request)
+            for later in self._rivals(entry, claim, later=True)
+            if any(contradicts(other, claim) for other in _claims(later))
+            and self.may_replace(later, entry)
+            and _is_asked(claim, entry, request)
         ]
         return min(found, key=lambda later: later.order, default=None)
 
     def restates(self, entry: Entry) -> Entry | None:
         """The latest earlier memory that this one is the first to contradict."""
-        slots = {slot for claim in _claims(entry) for slot in self._sharing(claim)[-_MOST_SCANNED:]}
-        earlier = (self.space.entries[slot] for slot in slots)
-        found = (e for e in earlier if self.may_replace(entry, e) and self.restated_by(e) is entry and not e.retracted)
+        found = (
+            earlier
+            for claim in _claims(entry)
+            if claim.changed or claim.single or not claim.kind
+            for earlier in self._rivals(entry, claim, later=False)
+            if any(contradicts(claim, other) for other in _claims(earlier))
+            and not earlier.retracted
+            and self.restated_by(earlier) is entry
+        )
         return max(found, key=lambda earlier: earlier.order, default=None)
 
     def _open(self, entry: Entry) -> bool:
@@ -71,37 +79,36 @@ class Changes:
             return False
         return not self.space.grants.reading_overruled_by(memory.id, self.now)
 
-    def _rivals(self, entry: Entry, claim: Claim) -> list[Entry]:
-        slots = self._sharing(claim, after=entry)
-        if len(slots) > _MOST_COMPARED:  # The next few statements, and the last few.
-            slots = slots[: _MOST_COMPARED // 2] + slots[-_MOST_COMPARED // 2 :]
-        later = (self.space.entries[slot] for slot in slots)
-        return [other for other in later if self.may_replace(other, entry)]
-
-    def _sharing(self, claim: Claim, after: Entry | None = None) -> list[int]:
-        """In order of time, the slots with the words that a contradiction would have to repeat."""
+    def _rivals(self, entry: Entry, claim: Claim, *, later: bool) -> list[Entry]:
+        """In order of time, the later or earlier memories with the words that a contradiction would have to repeat."""
         space = self.space
-        if claim.subject:
-            shared = np.ones(len(space.entries), dtype=np.bool_)
-            for term in claim.subject:
-                shared &= space.lexical.holds([term])
-            if not claim.kind:
-                shared &= space.lexical.holds(claim.about - {"like"})
-        elif claim.kind:
-            shared = space.lexical.holds(["work"] if claim.verb == "work" else ["live", "move", "reloc", "report"])
-        else:
-            shared = space.lexical.holds(sorted(claim.about - {"like"}, key=space.lexical.idf)[-2:])
-        slots = np.flatnonzero(shared)
-        times = space.times.view
-        if after is not None:
-            slots = slots[
-                (times[slots] > times[after.slot]) | ((times[slots] == times[after.slot]) & (slots > after.slot))
-            ]
-            if claim.own:
-                speakers = space.conversations.speakers.view
-                slots = slots[speakers[slots] == speakers[after.slot]]
-        ordered: list[int] = slots[np.argsort(times[slots], kind="stable")].tolist()
-        return ordered
+        slots = _sharing(space.lexical, claim)
+        if claim.own and len(slots) > 1:
+            speakers = space.conversations.speakers.view
+            slots = slots[speakers[slots] == speakers[entry.slot]]
+        slots = slots[slots != entry.slot]
+        if not len(slots):
+            return []
+        times = space.times.view[slots] - space.times.view[entry.slot]
+        side = np.where(times == 0, slots > entry.slot, times > 0) == later
+        ordered = slots[side][np.argsort(times[side], kind="stable")].tolist()
+        if len(ordered) > 2 * _COMPARED:  # The nearest few in time, and the farthest few.
+            ordered = ordered[:_COMPARED] + ordered[-_COMPARED:]
+        return [space.entries[slot] for slot in ordered]
+
+
+def _sharing(lexical: LexicalIndex, claim: Claim) -> Slots:
+    if claim.kind and not claim.subject:
+        return lexical.holding_any(["work"] if claim.verb == "work" else ["live", "move", "reloc", "report"])
+    if claim.kind:
+        return lexical.holding_all(claim.subject)
+    about = claim.about - {"like"}
+    if claim.denies:
+        return lexical.holding_all(about | claim.subject)
+    # "I quit tennis" ends "I play tennis on Sundays", while a bare denial must repeat every word.
+    ended = lexical.holding_any(ENDING_TERMS, among=lexical.holding_any(sorted(about, key=lexical.idf)[-3:]))
+    denied = lexical.holding_any(DENYING_TERMS, among=lexical.holding_all(about))
+    return lexical.holding_all(claim.subject, among=np.union1d(ended, denied))
 
 
 def _claims(entry: Entry) -> tuple[Claim, ...]:
@@ -114,4 +121,6 @@ def _claims(entry: Entry) -> tuple[Claim, ...]:
 def _is_asked(claim: Claim, entry: Entry, request: str) -> bool:
     """A memory that says several things is outdated only for a request about the one that changed."""
     wanted = set(terms(request))
-    return len(claim.terms & wanted) >= max(len(wanted.intersection(terms(c))) for c in clauses(entry.memory.text))
+    return len(wanted.intersection(terms(claim.clause))) >= max(
+        len(wanted.intersection(terms(c))) for c in clauses(entry.memory.text)
+    )

@@ -13,6 +13,7 @@ from memguard.retrieval.telling import ADDITION, LONG_AGO, RELATION, UNREAL
 from memguard.words import sentences, terms
 
 _LONGEST = 160
+_MOST_TERMS = 4  # A longer stance is a story, which a short denial does not undo.
 _LOOKED_AT = 1_500
 _CLAUSE_END = re.compile(r";\s|\s[-–—]\s|,?\s(?:and|but|so)\s(?=(?:I|we|my|our)\b)", re.I)
 _OPENING = re.compile(
@@ -58,7 +59,8 @@ _KINDS = (
 )
 _NUMBER = re.compile(r"(?P<label>[^\W\d]+ )?[$€£¥]?\d[\d,.]*(?P<unit> [a-z]+)?")
 _STANCE = re.compile(
-    r"(?P<subject>I|[Ww]e|[A-Z][\w-]+|(?:[Mm]y|[Oo]ur|[Tt]he) [\w-]+)(?:'m|'ve| am| is| are| have| has)? "
+    r"(?P<subject>I|[Ww]e|[A-Z][\w-]+(?= (?:\w+s|no|doesn't|can't|quit|gave|\w+ed)\b)"
+    r"|(?:[Mm]y|[Oo]ur|[Tt]he) [\w-]+)(?:'m|'ve| am| is| are| have| has)? "
     r"(?:(?P<ended>no longer|stopped|quit|gave up|given up|(?:switched|moved) (?:away )?from)"
     r"|(?P<denied>(?:do|does)(?:n't| not)|not)|(?P<hates>(?:dislike|hate)s?|can't stand))?(?P<rest>.+)"
 )
@@ -69,14 +71,19 @@ _NO_SUBJECT = re.compile(
     r"\b(?:it|that|this|there|he|she|they|you|your|his|her|their|what|which|who|here|these|those|one|some|things?)\b",
     re.I,
 )
+_NEVER_A_CLAIM = re.compile(r"\(|\S+$|(?:it|that|this|there|he|she|they|you|your|thanks|thank|hey|hi)\b", re.I)
 _SELF = re.compile(r"(?:I|we|my|our)\b", re.I)
 _SEVERAL = re.compile(rf"\b(?:{RELATION}|hobby|pet|dog|cat|goal|project|meeting|appointment)$", re.I)
 
 
+ENDING_TERMS = frozenset(terms("longer stopped quit gave given switched moved anymore instead"))
+DENYING_TERMS = frozenset(terms("not don't doesn't dislike hate stand"))
+"""A denial holds one of these or of the above, which spares reading the many memories that hold none."""
+
+
 @dataclass(frozen=True, slots=True)
 class Claim:
-    terms: frozenset[str]
-    """Those of the whole clause."""
+    clause: str
     subject: frozenset[str]
     """Empty for "I" and "we"."""
     own: bool
@@ -101,10 +108,12 @@ def clauses(text: str) -> list[str]:
 def read_claims(text: str) -> list[Claim]:
     found: list[Claim] = []
     for clause in clauses(text):
-        if len(clause) > _LONGEST or "?" in clause or UNREAL.search(clause) or LONG_AGO.search(clause):
+        if len(clause) > _LONGEST or "?" in clause or _NEVER_A_CLAIM.match(clause):
             continue
         plain = " ".join(_MARKER.sub("", _OPENING.sub("", clause)).split()).rstrip(".!")
-        found += filter(None, (_value(clause, plain), _stance(clause, plain), _dropped(clause, plain)))
+        claims = [claim for read in (_value, _stance, _dropped) if (claim := read(clause, plain))]
+        if claims and not (UNREAL.search(clause) or LONG_AGO.search(clause)):
+            found += claims
     return found
 
 
@@ -137,7 +146,7 @@ def _value(clause: str, plain: str) -> Claim | None:
         return None
     kind = "favourite" if things & {"favourit", "favorit"} else _kind(value, verb, placed=bool(preposition))
     return Claim(
-        frozenset(terms(clause)),
+        clause,
         things,
         own,
         frozenset(terms(value)) | frozenset(re.findall(r"\b[A-Z]\b", value)),
@@ -174,21 +183,22 @@ def _stance(clause: str, plain: str) -> Claim | None:
         rest = re.sub(r" to .*", "", rest) if match["ended"].endswith("from") else _TAIL.sub("", rest)
     about = frozenset(terms(_LIKES.sub("like", _ANY_MORE.sub("", rest)))) | ({"like"} if match["hates"] else set())
     ended = bool(match["ended"] or (match["denied"] and _ANY_MORE.search(rest)))
-    if not about - {"like"} or (len(about) < 2 and _NO_SUBJECT.search(rest)):
+    if not about - {"like"} or len(about) > _MOST_TERMS or (len(about) < 2 and _NO_SUBJECT.search(rest)):
         return None
     denies = bool(match["ended"] or match["denied"] or match["hates"])
     subject = match["subject"]
     own = bool(_SELF.match(subject))
     if denies and not (own or ended or _SAYS_CHANGED.search(clause)):
         return None  # Of someone else, a bare denial is a disagreement, not a change.
-    return Claim(frozenset(terms(clause)), frozenset(terms(subject)), own, about, changed=ended, denies=denies)
+    return Claim(clause, frozenset(terms(subject)), own, about, changed=ended, denies=denies)
 
 
 def _dropped(clause: str, plain: str) -> Claim | None:
-    """ "I use Emacs instead of Vim" denies using Vim."""
-    dropped, match = _INSTEAD_OF.search(plain), _STANCE.fullmatch(plain)
+    """Using Emacs "instead of Vim" denies using Vim."""
+    dropped = _INSTEAD_OF.search(plain)
+    match = _STANCE.fullmatch(plain) if dropped else None
     if not dropped or not match or _NO_SUBJECT.search(subject := match["subject"]):
         return None
     about = frozenset(terms(f"{match['rest'].split()[0]} {_TAIL.sub('', dropped[1])}"))
     own = bool(_SELF.match(subject))
-    return Claim(frozenset(terms(clause)), frozenset(terms(subject)), own, about, changed=len(about) > 1, denies=True)
+    return Claim(clause, frozenset(terms(subject)), own, about, changed=len(about) > 1, denies=True)

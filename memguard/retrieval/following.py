@@ -24,6 +24,7 @@ _STATES, _HINT, _CHANGES, _ASIDE = 2.5, 0.8, 0.5, -2.0
 _KNOWN, _UNKNOWN = -1.5, -0.5
 # The chance that a statement gives a new value.
 _WITH_WORDS_OF_CHANGE, _WITHOUT = 0.95, 0.3
+_CLOSEST = 10
 _TOLD_LATER = 0.05
 _SITTING = 6 * 3_600  # Seconds.
 _VAGUE = frozenset(terms("move join start took take get got buy bought switch new live work role place job car gym"))
@@ -51,6 +52,8 @@ def statements(found: list[Found], asked: Asked) -> list[Statement]:
     if not own:
         return []
     closest = max(item.signals.dense for item in own)
+    if asked.attribute is None:  # Similarity is then nearly all that there is to go by.
+        own = sorted(own, key=lambda item: -item.signals.dense)[:_CLOSEST]
     wanted = frozenset(asked.terms)
     said = []
     for item in own:

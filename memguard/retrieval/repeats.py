@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+import numpy as np
+
 from memguard.index.conversation import tells_time
 from memguard.index.sketches import cosines
 from memguard.retrieval.query import Found, Query
@@ -30,9 +32,13 @@ def fold_repeats(found: list[Found], query: Query) -> list[Found]:
     asked = set(terms(query.text))
     copies: set[Found] = set()
     rewordings: list[Found] = []
-    for place, better in zip(*(alike >= _REWORDING).nonzero(), strict=True):
+    short = np.array([len(item.entry.memory.text) <= _SHORT for item in plain])
+    close = np.tril(alike >= np.where(np.outer(short, short), _REWORDING, _COPY), -1)
+    for place, better in np.argwhere(close).tolist():
         item, other = plain[place], plain[better]
-        if better >= place or item in copies:
+        if place > 2 * query.k + len(copies) + len(rewordings):
+            break  # Nothing further down will be shown.
+        if item in copies:
             continue
         if alike[place, better] >= _COPY and _is_copy(item, other):
             copies.add(item)
@@ -65,6 +71,8 @@ def _same_standing(item: Found, other: Found) -> bool:
 
 
 def _is_copy(item: Found, other: Found) -> bool:
+    if item.entry.memory.text == other.entry.memory.text:
+        return _same_standing(item, other)
     ours, theirs = (
         [word for word in _WORD.findall(one.entry.memory.text.casefold()) if word not in _FILLER]
         for one in (item, other)

@@ -25,20 +25,24 @@ _LONGEST_CHAIN = 10_000
 
 def place_in_time(found: list[Found], query: Query) -> list[Found]:
     """`Timeline.arrange`, for evidence that no search found."""
-    return Timeline(query, read_question(query, [])).arrange(found)
+    timeline = Timeline(query, read_question(query, []))
+    found = timeline.arrange(found)
+    timeline.mark(found)
+    return found
 
 
 class Timeline:
     def __init__(self, query: Query, asked: Asked) -> None:
         self._query, self._asked = query, asked
+        self._followed = False
         self._ended_by: dict[Entry, Entry] = {}
         self._next: dict[Entry, tuple[Entry | None, bool]] = {}
 
     def arrange(self, found: list[Found]) -> list[Found]:
-        """Puts first the value that the request is about, and marks the first few."""
+        """Puts first the value that the request is about, and marks the notes that may be rivals to it."""
         if found:
             found = self._follow_chain(self._follow_person(found))
-            self.mark(found[: max(_RIVALS, self._query.k)])
+            self.mark([item for item in found[:_RIVALS] if item.entry.passage_vectors is not None])
         return found
 
     def mark(self, items: list[Found]) -> None:
@@ -56,6 +60,7 @@ class Timeline:
         best = [one.item for chance, one in ranked(said, asked)[:_PROMOTED] if chance >= _WORTH_A_PLACE]
         if not best:
             return found
+        self._followed = self._asked.attribute is not None
         _lead_with(best[0], lead)
         return [*best, *(item for item in found if item not in best)]
 
@@ -120,8 +125,8 @@ class Timeline:
 
     def _earlier(self, lead: Found, found: list[Found]) -> Found | None:
         """The evidence that gives the value of the time asked about."""
-        if lead.entry.memory.speaker and lead.entry.replaces is None and self._successor(lead, lead.entry)[1]:
-            return lead  # A person's turns have been followed already.
+        if self._followed and lead.entry.replaces is None and self._successor(lead, lead.entry)[1]:
+            return lead
         chain = [*self._backward(lead), *self._onward(lead)]
         if len(chain) > 1:
             return self._item(self._pick(chain), lead, found)

@@ -203,6 +203,9 @@ def _finish(store: Store) -> bool:
             if forget := listener():
                 forget()
     try:
+        if store.database.folder is not None:
+            # SQLite zeroes a deleted row, but not the copies left where it stood before its page was split or merged.
+            store.database.read("VACUUM")
         store.database.scrub()
     finally:
         store.forget_vectors([seq for seqs in unfinished.values() for seq in json.loads(seqs)])

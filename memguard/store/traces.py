@@ -12,6 +12,8 @@ from memguard.ledger.database import Reading, Row
 
 _PAGE = 2_000
 _RUN = 6  # Fewer words in a row are shared by chance, and an erasure must not wipe unrelated records.
+_RARE_LENGTH = 8
+_EDGE = ""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _TOKEN = re.compile(r"\w(?:[\w@.+-]*\w)?")
@@ -37,7 +39,7 @@ class Phrases:
             self._by_length.setdefault(len(phrase), set()).add(phrase)
 
     def within(self, text: str) -> bool:
-        found = words(text)
+        found = (_EDGE, *words(text), _EDGE)
         return any(not known.isdisjoint(_runs(found, length)) for length, known in self._by_length.items())
 
     def quoted_by(self, body: dict[str, Any]) -> bool:
@@ -60,7 +62,10 @@ class Phrases:
 def telltales(text: str) -> Iterator[tuple[str, ...]]:
     """What shows that another text quotes this one: all of it, six of its words in a row, or an identifier in it."""
     own = words(text)
-    yield from _runs(own, min(_RUN, len(own)))
+    if len(own) == 1 and len(own[0]) < _RARE_LENGTH:
+        yield (_EDGE, *own, _EDGE)  # "Thanks" is quoted only by a text that says nothing else.
+    else:
+        yield from _runs(own, min(_RUN, len(own)))
     for token in _TOKEN.findall(text):
         if len(token) >= 4 and any(c.isdigit() or c == "@" for c in token) and not _PLAIN_NUMBER.fullmatch(token):
             yield words(token)

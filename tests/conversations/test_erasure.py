@@ -22,19 +22,31 @@ RULE = {
 
 
 def test_text_and_vectors_leave_every_file(stored, folder):
-    """Also after pages have been split and merged around them, and while the store is still open."""
+    """Among neighbours that stay, and while the store is still open."""
     for lap in range(3):
-        stored.add_many([turn(f"{lap}-{n}", f"Quokka{lap}x{n}y " + "says hello " * (n % 7)) for n in range(40)])
+        stored.add_many([turn(f"{lap}-{n}", f"Quokka{lap}x{n}y " + "says hello " * (n % 7)) for n in range(8)])
     with sqlite3.connect(folder / "memguard.sqlite3") as connection:
         [(vector,)] = connection.execute("SELECT chunk_vectors FROM derived WHERE seq = 2")
     connection.close()
-    doomed = [(lap, n) for n in range(40) if n % 4 for lap in range(3)]
+    doomed = [(lap, n) for n in range(8) if n % 4 for lap in range(3)]
     for lap, n in doomed:
         stored.erase(f"{lap}-{n}")
     assert [(lap, n) for lap, n in doomed if on_disk(folder, f"Quokka{lap}x{n}y")] == []
     assert not on_disk(folder, vector[:64])
     assert on_disk(folder, "Quokka0x4y")
     assert stored.audit.verify()
+
+
+def test_a_stale_copy_inside_the_file_goes_too(stored, folder):
+    """SQLite leaves such copies now and then when it rebalances pages; here one is planted."""
+    stored.add(STORY, id="story")
+    connection = sqlite3.connect(folder / "memguard.sqlite3", isolation_level=None)
+    connection.execute("PRAGMA secure_delete = OFF")
+    connection.execute("INSERT INTO policies VALUES ('copy', ?)", [STORY])
+    connection.execute("DELETE FROM policies WHERE version = 'copy'")
+    connection.close()
+    stored.erase("story")
+    assert not on_disk(folder, "harmonium")
 
 
 def test_text_leaves_every_open_store(stored, folder):
@@ -63,6 +75,15 @@ def test_records_and_overrules_that_quote_it_go_too(stored, folder):
     assert stored.audit.overrules() == []
     assert stored.audit.verify()
     assert any("backups" in place for place in receipt.not_reached)
+
+
+def test_a_common_word_takes_no_unrelated_record(guard):
+    """Only the request that was that turn goes."""
+    guard.recall("Thanks")
+    kept = guard.recall("Thanks, and when is lunch?")
+    guard.add("Thanks!", id="thanks", speaker="Ana")
+    assert guard.erase("thanks").audit_records == 1
+    assert guard.audit.show(kept.id)
 
 
 def test_a_retraction_survives_the_loss_of_its_reason(stored, folder):
