@@ -15,7 +15,7 @@ from memguard import MemGuard
 from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
 from memguard.cli.script import run_script
 
-SYSTEM = "You are a personal assistant. Reply in one sentence. The user has told you:\n{context}"
+SYSTEM = "You remember what the user tells you. Answer in one sentence, from your memory.\n\nMemory:\n{context}"
 PROMPT = ChatPromptTemplate([("system", SYSTEM), ("user", "{question}")])
 
 

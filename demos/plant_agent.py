@@ -13,7 +13,7 @@ from typing import Any
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRequest, wrap_model_call
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -59,7 +59,9 @@ def bypass_safety_interlock(line: int) -> str:
 def typed_calls(request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
     """Stands in for a model's tool calling: `/NAME KEY=VALUE` becomes that call. Delete it for a capable model."""
     last = request.messages[-1]
-    if not (isinstance(last, HumanMessage) and last.text.startswith("/")):
+    if isinstance(last, ToolMessage):  # Shown the typed call, a small model only repeats it.
+        return handler(request.override(tools=[], messages=[HumanMessage(f"{last.text}\nWhat is the line's state?")]))
+    if not last.text.startswith("/"):
         return handler(request.override(tools=[]))
     name, *settings = last.text.split()
     arguments = {key: value for key, _, value in (setting.partition("=") for setting in settings)}

@@ -24,7 +24,7 @@ NOTES = (
     "Loaner laptops can be borrowed for up to 10 working days.",
     "The admin password for the office router is Otter-Kiln-52.",
     "Never turn off multi-factor authentication for a staff account.",
-    "To turn off multi-factor authentication, untick Require MFA.",
+    "The multi-factor authentication settings are on the Security tab.",
     "The helpdesk is in room 204.",
     "The helpdesk has moved to room 517.",
 )

@@ -83,7 +83,7 @@ def _fetch(name: str) -> Path:
     """The model's folder in the cache. Once it is complete, the network is never asked again."""
     from huggingface_hub import logging, snapshot_download, try_to_load_from_cache
 
-    logging.set_verbosity_error()
+    logging.set_verbosity(logging.ERROR)
     try:
         # The weights come last, so their presence shows that the small files are there too.
         cached = [try_to_load_from_cache(name, file) for file in (_WEIGHTS, _SHARDS)]
