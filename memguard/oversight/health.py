@@ -105,7 +105,7 @@ def _audit_counts(database: Database) -> dict[str, Any]:
 
     older = bisect_left(range(1, total + 1), events.timestamp(datetime.now(UTC) - timedelta(days=1)), key=written_at)
     query = "SELECT action, count(*) FROM audit WHERE seq > ? AND kind != 'reply' GROUP BY action"
-    actions = dict(database.read(query, [older]))
+    actions: dict[str, int] = dict(database.read(query, [older]))
     query = "SELECT length(body) FROM audit_bodies WHERE seq > ? ORDER BY seq DESC LIMIT 1000"
     sizes = [size for (size,) in database.read(query, [older])]
     return {

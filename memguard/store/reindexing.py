@@ -41,6 +41,7 @@ def reindex(store: Store, progress: Callable[[int, int], object] | None = None) 
             if address not in abandoned:
                 with store.vectors.reaching(address) as mirror:
                     mirror.clear()
+                    mirror.forget()  # Nothing is left to remove, and the ledger is told so.
                     if store.vectors.keeps(address):
                         _fill(mirror, generation)
             if not store.vectors.keeps(address):

@@ -88,6 +88,29 @@ def test_a_crash_of_postgres_during_writes_loses_nothing_acknowledged(guard, pos
     assert guard.audit.verify()
 
 
+def test_postgres_hanging_in_the_middle_of_a_batch(guard, postgres):
+    """The wait ends, and none of the batch is kept."""
+    database = guard._store.database
+    with pytest.raises(StoreError, match="within 2 seconds"), database.write() as transaction, postgres.frozen():
+        transaction.run_many("INSERT INTO policies VALUES (?, '')", [(f"half{n}",) for n in range(100)])
+    assert eventually(lambda: database.read("SELECT count(*) FROM policies WHERE body = ''")) == [(0,)]
+    assert eventually(lambda: guard.recall(FORBIDDEN)).action == "block"
+
+
+def test_wrong_vectors_on_a_server_are_replaced(postgres, chroma, opener):
+    """The collection is dropped and filled again, and another worker that had it open goes on."""
+    url = postgres.new_database()
+    one, other = opener(url, vectors=chroma.url), opener(url, vectors=chroma.url)
+    one.add_many(turns(20))
+    other.recall("crate t3")
+    mirror = one._store.vectors.mirror
+    [before] = mirror.client.collections(mirror._prefix)
+    before.update(["9.0"], one._store.embedder.embed(["crate t3"]))
+    assert [ids(guard.recall("crate t3"))[0] for guard in (one, other)] == ["t3", "t3"]
+    [after] = mirror.client.collections(mirror._prefix)
+    assert (after.id != before.id, after.count()) == (True, 20)
+
+
 def test_a_transaction_does_not_go_on_over_a_new_connection(postgres, opener):
     """Even if its caller swallows the error."""
     database = opener(postgres.new_database())._store.database

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hmac
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,13 +37,15 @@ class Mirror:
 
     def healing(self, work: Callable[[], Result], collection: str | None = None) -> Result:
         """Runs `work`. If Chroma turns out to be damaged, drops what it holds and runs `work` once more."""
-        try:
-            return self.client.attempt(work)
-        except DamageError:
-            if isinstance(self.client, Embedded):
-                self.client.wipe()
-            elif collection is not None:
-                self.client.attempt(lambda: self.client.drop(collection))
+        embedded = isinstance(self.client, Embedded)
+        # A server gets a second try first: another worker may only have replaced the collection.
+        for _ in range(1 if embedded else 2):
+            with suppress(DamageError):
+                return self.client.attempt(work)
+        if embedded:
+            self.clear()
+        elif collection is not None:
+            self._discard(collection)
         return self.client.attempt(work)
 
     def count(self) -> int:
@@ -66,16 +69,11 @@ class Mirror:
 
     def clear(self) -> None:
         """Removes all that this store keeps here."""
-
-        def drop_all() -> None:
-            for collection in self.client.collections(self._prefix):
-                self._drop(collection)
-
         if isinstance(self.client, Embedded):
             self.client.wipe()
         else:
-            self.client.attempt(drop_all)
-        self.forget()
+            for collection in self.client.attempt(lambda: self.client.collections(self._prefix)):
+                self._discard(collection.name)
 
     def remove(self, collection: Any, ids: Sequence[str]) -> None:
         # The ids go last: after a crash half-way they are still found, and this is done again.
@@ -106,6 +104,13 @@ class Mirror:
             self._blank(collection, all_ids(collection))
         self.client.drop(collection.name)
         self.client.tidy()
+
+    def _discard(self, name: str) -> None:
+        """Drops a server's collection, also one that is too damaged to be overwritten first."""
+        try:
+            self.client.attempt(lambda: self._drop(self.client.collection(name)))
+        except DamageError:
+            self.client.attempt(lambda: self.client.drop(name))
 
     def _blank(self, collection: Any, ids: Sequence[str]) -> None:
         """Deleting only marks a vector, so it is overwritten. Deletions of absent ids then force that to disk."""
