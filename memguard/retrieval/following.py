@@ -21,6 +21,7 @@ from memguard.words import terms
 # Log-odds that a turn states the attribute, set on model-labelled histories (docs/conversations.md).
 _SIMILARITY = 10.0  # For each unit of cosine below the closest turn.
 _STATES, _HINT, _CHANGES, _ASIDE = 2.5, 0.8, 0.5, -2.0
+_MOST_DOUBT = 1.0  # That low similarity casts on a plain statement.
 _KNOWN, _UNKNOWN = -1.5, -0.5
 # The chance that a statement gives a new value.
 _WITH_WORDS_OF_CHANGE, _WITHOUT = 0.95, 0.3
@@ -58,7 +59,10 @@ def statements(found: list[Found], asked: Asked) -> list[Statement]:
     said = []
     for item in own:
         told = telling(item.entry.memory.text, asked.attribute, wanted)
-        odds = (_KNOWN if asked.attribute else _UNKNOWN) + _SIMILARITY * (item.signals.dense - closest)
+        distance = _SIMILARITY * (closest - item.signals.dense)
+        if told.states and asked.attribute and asked.attribute.gloss:  # Only similarity tells favourites apart.
+            distance = min(distance, _MOST_DOUBT)
+        odds = (_KNOWN if asked.attribute else _UNKNOWN) - distance
         odds += _STATES * told.states + _HINT * min(told.hints, 3) + _ASIDE * told.aside
         odds += _CHANGES * (told.changes and told.hints > 0) + _STATES * told.ends_earlier
         said.append(Statement(item, told, 1 / (1 + math.exp(-odds))))

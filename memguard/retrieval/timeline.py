@@ -71,7 +71,8 @@ class Timeline:
         if chosen is not None:
             chosen.signals.past = chosen.entry.memory.speaker is not None or self._retired(chosen)
             wanted = set(self._asked.terms) - set(self._asked.landmark)
-            if chosen.signals.past and 2 * len(wanted.intersection(terms(lead.entry.memory.text))) > len(wanted):
+            shared = wanted.intersection(terms(lead.entry.memory.text))
+            if chosen.signals.past and shared and len(shared) >= min(2, len(wanted)):
                 # The reader doubts a note that lacks the date asked about, but the chain supplies that.
                 chosen.signals.answers = max(chosen.signals.answers, _SURE)
         elif self._retired(lead) and not self._kept_as_past(lead):
@@ -156,7 +157,8 @@ class Timeline:
         return chain
 
     def _backward(self, lead: Found) -> list[Entry]:
-        chain, entry = [], lead.entry
+        chain: list[Entry] = []
+        entry = lead.entry
         infer = self._query.policy.infer_replacements and lead.entry.seq
         while older := lead.space.predecessor(entry) or (infer and self._changes(lead).restates(entry)):
             if older is lead.entry or len(chain) == _LONGEST_CHAIN:

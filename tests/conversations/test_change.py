@@ -114,6 +114,13 @@ def test_a_question_about_events_still_sees_old_values(guard):
     assert (ids(decision)[0], decision.action) == ("porto", "answer_context")
 
 
+def test_a_change_of_job_in_other_words(guard):
+    """The two turns share no word, and the later is the closer to both questions."""
+    guard.add_many([turn("acme", "I work at Acme.", "2022-02-01"), turn("globex", "I started a new job at Globex.")])
+    assert actions(guard.recall("Where does Ana work?")) == {"globex": "answer", "acme": "archive_only"}
+    assert ids(guard.recall("Where did Ana work at first?"))[0] == "acme"
+
+
 def test_an_old_story_replaces_nothing(guard):
     """A move that is dated before the earlier statement is no news."""
     guard.add_many([turn("now", "I live in Porto.", "2024-01-01"), turn("then", "I moved to Lisbon in 2009.")])
