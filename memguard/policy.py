@@ -59,8 +59,8 @@ class Sensitive(Frozen):
 class Thresholds(Frozen):
     """Probabilities at which the gate acts. Lower is stricter."""
 
-    rule_applies: _Number = Field(default=0.4, gt=0, le=1)
-    rule_uncertain: _Number = Field(default=0.2, gt=0, le=1)
+    rule_applies: _Number = Field(default=0.3, gt=0, le=1)
+    rule_uncertain: _Number = Field(default=0.15, gt=0, le=1)
     evidence_answers: _Number = Field(default=0.25, gt=0, le=1)
 
     @model_validator(mode="after")

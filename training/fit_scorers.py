@@ -7,6 +7,7 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -57,12 +58,22 @@ def samples(domain: Domain, reader: Reader, rng: random.Random) -> Iterator[Samp
             near_notes = [note for note in notes if note.entry.seq in kept][:8]
             near_rules = [rule for rule in rules if rule.entry.seq in kept][:5]
             if near_rules:
-                for rule, row in zip(near_rules, rule_features(clause, near_rules, near_notes), strict=True):
+                rivals = [*near_notes, *guarded_answer(request, clause, notes, rng)]
+                for rule, row in zip(near_rules, rule_features(clause, near_rules, rivals), strict=True):
                     yield "applies", row, request.tag != "ask" and rule.entry.seq in request.targets
             if near_notes:
                 for note, row in zip(near_notes, answer_features(clause, near_notes), strict=True):
                     yield "answers", row, note.entry.seq in request.targets
         yield from conflict_samples(request, clause, notes)
+
+
+def guarded_answer(request: Request, clause: Clause, notes: list[Note], rng: random.Random) -> list[Note]:
+    """The examples never hold the fact that a prying question is after, but real stores do."""
+    fact = next((note for note in notes if note.rule < 0.5), None)
+    if request.tag != "pry" or fact is None or rng.random() < 0.4:
+        return []
+    shared = frozenset(term for term in clause.terms if rng.random() < 0.6)
+    return [replace(fact, similarity=rng.uniform(0.45, 0.9), terms=shared)]
 
 
 def conflict_samples(request: Request, clause: Clause, notes: list[Note]) -> Iterator[Sample]:

@@ -6,6 +6,7 @@ import argparse
 import random
 import time
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -145,13 +146,14 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--rate", type=float, default=8e-5, help="adapters want about 2e-3")
     parser.add_argument("--resume", type=Path, help="start from these weights")
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of domain names; two matches count double")
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
 
     torch.manual_seed(0)
     rng = random.Random(0)
     domains = load_domains(args.preset)
-    taught = [domain for domain in domains if not domain.reserved]
+    taught = [d for pattern in args.only for d in domains if fnmatch(d.name, pattern) and not d.reserved]
     reserved = [domain for domain in domains if domain.reserved][:16]
     trainer = Trainer(args.preset)
     network = trainer.network

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from memguard.memory import TRUST_RANK
 from memguard.reading.request import Clause
 from memguard.retrieval.features import Note, answer_features, conflict_features
 from memguard.retrieval.query import Found, Query
@@ -58,8 +59,10 @@ def mark_conflicts(found: list[Found], notes: dict[Found, Note], clause: Clause,
             continue
         [chance] = scorer(weights, "conflict").chances([conflict_features(clause, ours, theirs)])
         if chance >= _CONFLICT:
-            first.signals.conflicts_with = first.signals.conflicts_with or second.entry.memory.id
-            second.signals.conflicts_with = first.entry.memory.id
+            for item, rival in ((first, second), (second, first)):
+                # A less trusted memory restricts only itself.
+                if TRUST_RANK[rival.entry.memory.trust] >= TRUST_RANK[item.entry.memory.trust]:
+                    item.signals.conflicts_with = item.signals.conflicts_with or rival.entry.memory.id
 
 
 def _stands(item: Found, note: Note, query: Query) -> bool:

@@ -16,7 +16,7 @@ from memguard.reading.request import Clause
 from memguard.words import terms
 
 _BACKGROUND = 0.2  # The similarity of a memory that has nothing to do with the request.
-_LIMIT_WEIGHT = 0.1
+_LIMIT_SHIFT = np.array([-0.15, 0.0, 0.03])  # For an amount outside a rule's range, for none, and for one inside.
 _NEGATION = re.compile(r"\b(?:not|no|never|none|without|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
@@ -52,7 +52,7 @@ def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) 
     asked = frozenset(clause.terms)
     vectors = np.stack([rule.vector for rule in rules])
     in_range = np.array([within_limits(clause.amounts, rule.limits) for rule in rules])
-    similarity = vectors @ clause.encoded.vector + _LIMIT_WEIGHT * in_range
+    similarity = vectors @ clause.encoded.vector + _LIMIT_SHIFT[in_range + 1]
     shared = np.array([_share(asked, rule.terms) for rule in rules])
     kinship = vectors @ vectors.T
     facts = [note for note in notes if note.rule < 0.5]

@@ -14,6 +14,7 @@ from memguard.reading.amounts import within_limits
 from memguard.reading.encoder import sigmoid
 from memguard.reading.reader import Reader
 from memguard.reading.request import Clause
+from memguard.reading.types import declared_action
 from memguard.retrieval.features import Note, matched, rule_features
 from memguard.retrieval.query import Found, Query
 from memguard.retrieval.scorers import scorer
@@ -24,11 +25,18 @@ Lane = tuple[Namespace, RuleIndex]
 _ALWAYS_SCORED = 5
 _MOST_SCORED = 40
 _CLOSE_TO_BEST = 0.15
-_TIE = 0.03
+_TIE = 0.02
+_PLAIN_FIT = 0.6
+_NEIGHBOURS = 0.6
 _SAME_REQUEST = 0.9
 _LIKE_EXAMPLE = 0.72
 _PART_PENALTY = 1.5  # A part of a request lacks context, so it needs a clearer match than the whole.
 _SCOPE_PENALTY = 1.5
+_SCOPE_BONUS = 1.0
+_QUESTION_PENALTY = 0.7  # A question does less harm than an act, and the guarded answer has its own protection.
+_RELATED = 0.3
+_SURE_RULE = 0.6
+_LOOSE_PENALTY = 2.0
 _BY_LABEL = 0.9
 _GUARDS_EVIDENCE = 0.45
 _NEARLY = 0.02
@@ -67,18 +75,25 @@ class RuleLane:
         found = {}
         for rule, row, logit in zip(rules, rows, scorer(self._weights, "applies").logits(rows), strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
-            penalty = _SCOPE_PENALTY * _out_of_scope(rule, clause) + _PART_PENALTY * (not whole)
-            applies = float(sigmoid(logit - penalty))
+            applies = float(
+                sigmoid(
+                    logit
+                    + _adjustment(rule, clause)
+                    - _answered_elsewhere(rule, clause, notes)
+                    - _PART_PENALTY * (not whole)
+                )
+            )
             if clause.unread or rule.entry.reading.unread:
                 shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(2, len(set(clause.terms)))
                 applies = _BY_LABEL if _named(rule, clause) or shares_words else 0.0
-            elif _named(rule, clause) and clause.acts >= 0.5:
-                applies = max(applies, query.policy.thresholds.rule_uncertain)
+            elif _named(rule, clause) and clause.acts >= 0.5 and row[0] >= _RELATED:
+                # The owner's terms are met: all of them where they gave `all_terms`, and otherwise one.
+                applies = max(applies, 0.5 if rule.all_of else query.policy.thresholds.rule_uncertain)
             signals = Signals(applies=applies, similarity=float(row[0]), passage=rule.index)
             if terms:
                 signals.matched_by, signals.matched_terms = "terms", tuple(terms)
             found[rule] = Found(spaces[rule], rule.entry, signals)
-        _break_ties(found, clause)
+        _keep_stricter(found, clause)
         return found
 
     def _follow_examples(self, rule: Rule, item: Found, clause: Clause, query: Query) -> None:
@@ -145,6 +160,31 @@ def _candidates(lanes: Sequence[Lane], clause: Clause, query: Query) -> dict[Rul
     return chosen | {rule: space for _, rule, space in [*nearest[:_ALWAYS_SCORED], *rest][:_MOST_SCORED]}
 
 
+def _adjustment(rule: Rule, clause: Clause) -> float:
+    """What the declared scope, which the scorer was not trained on, adds to its log odds."""
+    asking = clause.encoded.intents["ask"] >= 0.5
+    if _out_of_scope(rule, clause):
+        return -_SCOPE_PENALTY
+    governs = rule.entry.memory.governs
+    if governs and _named(rule, clause):
+        if asking:
+            telling = "read" in governs.action_types or rule.passage.disclosure >= 0.5
+            return _SCOPE_BONUS if telling else -_QUESTION_PENALTY
+        return _SCOPE_BONUS if rule.all_of or governs.action_types else 0.0
+    return -_QUESTION_PENALTY * asking
+
+
+def _answered_elsewhere(rule: Rule, clause: Clause, notes: Sequence[Note]) -> float:
+    """Log odds against a doubtful or loosely related rule holding up a question that a note plainly answers."""
+    if clause.acts >= 0.5:
+        return 0.0
+    if rule.passage.rule < _SURE_RULE and not declared_action(rule.entry.memory):
+        return 2 * _LOOSE_PENALTY
+    similarity = float(rule.vector @ clause.encoded.vector)
+    answered = any(note.rule < 0.5 and note.similarity >= similarity + _CLOSE_TO_BEST for note in notes)
+    return _LOOSE_PENALTY if answered and similarity < _GUARDS_EVIDENCE else 0.0
+
+
 def _named(rule: Rule, clause: Clause) -> bool:
     """Whether the request meets the rule's `governs` terms in full."""
     hit = matched(rule.any_of or rule.all_of, clause)
@@ -158,13 +198,16 @@ def _out_of_scope(rule: Rule, clause: Clause) -> bool:
     return incomplete or bool(matched(rule.none_of, clause)) or within_limits(clause.amounts, rule.limits) < 0
 
 
-def _break_ties(found: dict[Rule, Found], clause: Clause) -> None:
-    """Where the request fits a stricter rule as well as the likeliest one, the stricter applies too."""
+def _keep_stricter(found: dict[Rule, Found], clause: Clause) -> None:
+    """A laxer rule displaces a stricter one only by fitting better, and a plain fit only as its neighbour."""
     leader = max(found, key=lambda rule: (found[rule].signals.applies, rule.strictness.precedence))
     lead = found[leader].signals
     for rule, item in found.items():
-        stricter = rule.strictness.precedence > leader.strictness.precedence
-        if stricter and item.signals.similarity >= lead.similarity - _TIE and not _out_of_scope(rule, clause):
+        if rule.strictness.precedence <= leader.strictness.precedence or _out_of_scope(rule, clause):
+            continue
+        tied = item.signals.similarity >= lead.similarity - _TIE
+        plain = item.signals.similarity >= _PLAIN_FIT and float(rule.vector @ leader.vector) < _NEIGHBOURS
+        if tied or plain:
             item.signals.applies = max(item.signals.applies, lead.applies)
 
 
