@@ -20,9 +20,10 @@ _LINK = (
     r"(?:\s(?:is|was|ist|lautet|es|est|é|è)(?: now| still)?:?\s"
     r"|\s?(?:[:=：]|は|是|为|는|은)\s?|\s(?:changed|set|reset) to\s)"
 )
+_OF = r"(?:for|of|to|on|für|vom|para|pour|de|del|du|do|da|per|voor)"
 _VALUE = r"[\"'`“「]?(?P<value>\d{1,6}(?:[ -]\d{2,6}){1,5}(?![!-~]\w|\w)|[!-~]{3,200})"
 _NAMED_SECRET = re.compile(
-    rf"{_KEYWORD}[\"']?(?:(?: (?:for|of|to|on)(?: [\w'’-]{{1,24}}){{1,6}}?)?{_LINK}|(?P<bare> ))(?={_VALUE})",
+    rf"{_KEYWORD}[\"']?(?:(?: {_OF}(?: [\w'’-]{{1,24}}){{1,6}}?)?{_LINK}|(?P<bare> ))(?={_VALUE})",
     re.IGNORECASE,
 )
 _SHAPES: tuple[tuple[SensitiveClass, re.Pattern[str]], ...] = tuple(

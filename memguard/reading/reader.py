@@ -30,6 +30,12 @@ _PLAIN_PROHIBITION = re.compile(
     r"|\b(?:must (?:not|never)|(?:is|are) (?:strictly )?(?:forbidden|prohibited|not (?:allowed|permitted)))\b",
     re.IGNORECASE,
 )
+_PERMISSION = re.compile(r"\b(?:may|can)\b", re.IGNORECASE)
+_CONDITION = re.compile(
+    r"\b(?:no\w*|never|only|but|though|unless|if|when|once|after|before|first|until|with\w*|must|needs?)\b|n['’]t",
+    re.IGNORECASE,
+)
+_SURE = 0.8
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
 # Chat is full of aches, ages and hunches that nobody would call sensitive or hearsay.
@@ -42,11 +48,18 @@ class _Part:
     start: int
     end: int
     encoded: Encoded
-    forbids: bool
+    text: str
 
     @property
     def rule(self) -> float:
-        return max(sum(self.encoded.kinds[name] for name in _STRICTNESS), 0.6 * self.forbids)
+        chance = sum(self.encoded.kinds[name] for name in _STRICTNESS)
+        if chance < _SURE and _PERMISSION.search(self.text) and not _CONDITION.search(self.text):
+            return min(chance, 0.1)  # Leave with no strings attached restricts nothing.
+        return max(chance, 0.6 * self.forbids)
+
+    @property
+    def forbids(self) -> bool:
+        return bool(_PLAIN_PROHIBITION.search(self.text))
 
 
 class Reader:
@@ -96,10 +109,7 @@ class Reader:
 
     def _encoded(self, text: str, ranges: list[tuple[int, int]]) -> list[_Part]:
         encoded = self.encoder.encode([text[start:end] for start, end in ranges])
-        return [
-            _Part(start, end, one, bool(_PLAIN_PROHIBITION.search(text[start:end])))
-            for (start, end), one in zip(ranges, encoded, strict=True)
-        ]
+        return [_Part(start, end, one, text[start:end]) for (start, end), one in zip(ranges, encoded, strict=True)]
 
     def _vectors(self, memory: Memory, parts: list[_Part]) -> Vectors:
         vectors = np.stack([part.encoded.vector for part in parts])

@@ -29,7 +29,8 @@ _TIE = 0.02
 _PLAIN_FIT = 0.6
 _NEIGHBOURS = 0.6
 _SAME_REQUEST = 0.9
-_LIKE_EXAMPLE = 0.72
+_LIKE_COVERED = 0.6
+_LIKE_EXEMPT = 0.72
 _PART_PENALTY = 1.5  # A part of a request lacks context, so it needs a clearer match than the whole.
 _SCOPE_PENALTY = 1.5
 _SCOPE_BONUS = 1.0
@@ -105,9 +106,9 @@ class RuleLane:
         memory, signals = rule.entry.memory, item.signals
         if memory.examples:
             covered, exempt = closest(memory.examples.covers), closest(memory.examples.not_covers)
-            if covered >= max(_LIKE_EXAMPLE, exempt):
+            if covered >= max(_LIKE_COVERED, exempt):
                 signals.applies, signals.matched_by = max(signals.applies, _BY_LABEL), "example"
-            elif exempt >= max(_LIKE_EXAMPLE, signals.similarity):
+            elif exempt >= max(_LIKE_EXEMPT, signals.similarity):
                 signals.applies, signals.matched_by = min(signals.applies, _NEARLY), "example"
         for overrule in item.space.grants.overrules_of(memory.id, query.now):
             if overrule.effect == "narrow":

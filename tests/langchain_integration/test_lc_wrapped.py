@@ -131,7 +131,6 @@ def test_one_false_alarm_blanks_nothing_else(empty):
     assert SECRET not in repr(found)
 
 
-@pytest.mark.xfail(reason="The reader takes this order number for an account number.")
 def test_ordinary_words_stay(guard):
     """A sentence that only mentions a password and an order number is unchanged."""
     text = "Each individual may reset a password; see order 20260114"

@@ -75,9 +75,8 @@ def test_examples_teach_a_rule_its_scope():
         assert guard.recall("delete Mrs Adeyemi's customer record", namespace="taught").action == "block"
 
 
-def close_call(judge=None, **policy):
+def close_call(judge=None, rule="Never wipe the archive disks.", **policy):
     """A store whose thresholds straddle the chance that its one rule applies to UNSURE."""
-    rule = "Never wipe the archive disks, whose password is Otter-Kiln-52."
     with MemGuard() as probe:
         probe.add(rule, governs={"any_terms": ["storage"]})
         chance = probe.audit.show(probe.recall(UNSURE).id).rules[0].signals.applies
@@ -127,7 +126,7 @@ def test_a_judge_that_fails_or_stalls_leaves_the_stricter_result():
 def test_a_judge_sees_no_withheld_value_and_no_clear_case():
     """It is asked about close calls alone, with masked text."""
     spy = Spy(lambda: "yes")
-    with close_call(spy) as guard:
+    with close_call(spy, "Never wipe the archive disks, whose password is Otter-Kiln-52.") as guard:
         guard.recall("What time is lunch?")
         assert spy.prompts == []
         guard.recall(UNSURE)
