@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
+from logging import ERROR
 from pathlib import Path
 from typing import Any, Self
 
@@ -83,7 +84,7 @@ def _fetch(name: str) -> Path:
     """The model's folder in the cache. Once it is complete, the network is never asked again."""
     from huggingface_hub import logging, snapshot_download, try_to_load_from_cache
 
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     try:
         # The weights come last, so their presence shows that the small files are there too.
         cached = [try_to_load_from_cache(name, file) for file in (_WEIGHTS, _SHARDS)]
