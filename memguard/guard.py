@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from memguard.oversight.health import Health
     from memguard.oversight.lint import Finding
     from memguard.oversight.trail import AuditTrail
+    from memguard.store.reindexing import Reindexed
 
 When = datetime | str | None
 
@@ -144,7 +145,7 @@ class MemGuard:
 
     def history(self, memory_id: str, *, namespace: str | None = None) -> list[Memory]:
         """The whole chain of replacements that a memory belongs to, oldest first."""
-        return history.chain(self._store, memory_id, self._namespace(namespace))
+        return history.chain(self._store, memory_id, self._namespace(namespace), infer=self.policy.infer_replacements)
 
     def memories(self, namespace: str | None = None) -> list[Memory]:
         """Every memory that has not been erased, in one namespace or in all."""
@@ -198,6 +199,12 @@ class MemGuard:
         from memguard.oversight.backup import backup
 
         backup(self._store, destination)
+
+    def reindex(self) -> Reindexed:
+        """Embeds every memory again with this guard's models."""
+        from memguard.store.reindexing import reindex
+
+        return reindex(self._store)
 
     # Gating
 

@@ -81,6 +81,6 @@ def _parse(path: Path, text: str) -> Any:
                 return yaml.load(text, _StrictLoader)  # noqa: S506  # a subclass of the safe loader
             case ".json":
                 return json.loads(text, object_pairs_hook=_without_repeats)
-    except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"Cannot parse the policy {path}: {error}") from None
     raise InputError(f"The policy {path} must end in .toml, .yaml, .yml or .json.")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import threading
 import unicodedata
 from functools import lru_cache
 
 import regex
 import Stemmer
+
+from memguard.forking import ForkSafeLock
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
@@ -24,7 +25,7 @@ STOP_WORDS = frozenset(
     whom why will with would you your""".split()
 )
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = threading.Lock()
+_stemmer_lock = ForkSafeLock()
 
 
 @lru_cache(maxsize=200_000)

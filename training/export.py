@@ -19,7 +19,7 @@ from memguard.reading.encoder import WEIGHTS, WINDOW
 from training.examples import SENSITIVE_TAGS, Domain, load_domains
 from training.train_encoder import BASES, WORK, Trainer
 
-SCREEN_RECALL = 0.98
+SCREEN_RECALL = 0.97
 
 
 class _OneText(nn.Module):
@@ -64,10 +64,22 @@ def export_encoder(trainer: Trainer, folder: Path) -> None:
 
 def fit_screen(trainer: Trainer, domains: list[Domain], folder: Path) -> None:
     """Learns which single tokens make a turn of conversation worth a full reading."""
-    notes = [(note, domain) for domain in domains for note in domain.notes]
-    ids = trainer.tokenizer([note.text for note, _ in notes], padding=True, truncation=True, max_length=64)
-    tokens = torch.tensor(ids["input_ids"])
-    wanted = torch.tensor([note.kind in (*SENSITIVE_TAGS, "hearsay", "disputed") for note, _ in notes])
+    notes = [
+        (note, domain) for domain in domains for note in domain.notes if note.spans or note.tag not in SENSITIVE_TAGS
+    ]
+    texts = [note.text for note, _ in notes]
+    ids = trainer.tokenizer(texts, padding=True, truncation=True, max_length=64, return_offsets_mapping=True)
+    # Of a sensitive note only its spans count, or the screen would learn to mark every personal name.
+    tokens = torch.tensor(
+        [
+            [
+                token * (not note.spans or any(start < high and low < end for low, high in note.spans))
+                for token, (start, end) in zip(row, offsets, strict=True)
+            ]
+            for (note, _), row, offsets in zip(notes, ids["input_ids"], ids["offset_mapping"], strict=True)
+        ]
+    )
+    wanted = torch.tensor([bool(note.spans) for note, _ in notes])
     reserved = torch.tensor([domain.reserved for _, domain in notes])
     weight = torch.tensor([6.0 if domain.name.startswith("chat") else 1.0 for _, domain in notes]) * ~reserved
     table = torch.from_numpy(trainer.lookup(np.arange(len(trainer.tokenizer))))

@@ -12,7 +12,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
@@ -21,7 +23,8 @@ from memguard.index.rules import rules_of
 from memguard.memory import Memory
 from memguard.reading.reader import Reader, reader_for
 from memguard.reading.request import Clause, read_clause
-from memguard.retrieval.features import Note, answer_features, conflict_features, rule_features
+from memguard.retrieval.features import Note, answer_features, conflict_features, remark_features, rule_features
+from memguard.words import sentences
 from training.examples import RULE_TAGS, Domain, Request, load_domains
 
 Sample = tuple[str, list[float], bool]
@@ -84,6 +87,20 @@ def conflict_samples(request: Request, clause: Clause, notes: list[Note]) -> Ite
             yield "conflict", conflict_features(clause, first, second), clash
 
 
+def fit_remarks(domains: list[Domain], reader: Reader, rng: random.Random) -> list[dict[str, Any]]:
+    """Tells chat, which asks for nothing, from requests. The encoder itself was taught only requests."""
+    said = [note.text for domain in domains if domain.name.startswith("chat") for note in domain.notes]
+    said += [text[start:end] for text in said for start, end in sentences(text) if end - start < len(text)]
+    asked = [r.text for domain in domains for r in domain.requests if domain.reserved and r.tag != "none"]
+    asked = rng.sample(asked, min(len(asked), 2 * len(said)))
+    rows = [remark_features(read_clause(reader, text)) for text in (*said, *asked)]
+    labels = [True] * len(said) + [False] * len(asked)
+    model = LogisticRegression(C=10, max_iter=500)
+    print(f"remark: {len(rows)} samples, accuracy {cross_val_score(model, rows, labels).mean():.1%} across folds")
+    model.fit(rows, labels)
+    return [{"weights": np.round(model.coef_.T, 4).tolist(), "bias": np.round(model.intercept_, 4).tolist()}]
+
+
 def fit(name: str, rows: list[list[float]], labels: list[bool]) -> list[dict[str, Any]]:
     scaler = StandardScaler().fit(rows)
     size, decay = ((4,), 0.3) if name == "conflict" else ((16,), 0.03)
@@ -116,6 +133,7 @@ def main() -> None:
                 rows[name].append(row)
                 labels[name].append(label)
     scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
+    scorers["remark"] = fit_remarks(load_domains(), reader, rng)
     (reader.encoder.folder / "scorers.json").write_text(json.dumps(scorers) + "\n", encoding="utf-8")
 
 

@@ -10,6 +10,7 @@ from memguard.gate.findings import Finding, evidence_findings, exposes, protecti
 from memguard.gate.inputs import Candidate, Range, Situation
 from memguard.gate.render import Renderer, joined
 from memguard.gate.rulings import Ruling, rulings
+from memguard.gate.text import MARK
 from memguard.memory import TRUST_RANK, Action, strictest
 from memguard.policy import Policy
 from memguard.words import estimate_tokens
@@ -199,8 +200,11 @@ def _cost(text: str) -> int:
 def _reading_order(assessed: list[_Assessed], verdicts: list[Verdict]) -> list[str]:
     """Notes best first, then the turns of conversations in the order in which they were said."""
     notes, turns = [], []
+    answered = any(item.decisive for item in assessed)
     for item, verdict in zip(assessed, verdicts, strict=True):
         memory = item.candidate.memory
+        if answered and not item.decisive and verdict.withheld and verdict.text.startswith(MARK):
+            continue  # Told of some other withheld note, a small model refuses what it could answer.
         if memory.speaker and memory.created_at and not verdict.withheld:
             turns.append((memory.created_at, item.candidate.signals.arrival, verdict.text))
         else:

@@ -30,6 +30,10 @@ _PLAIN_PROHIBITION = re.compile(
     r"|\b(?:must (?:not|never)|(?:is|are) (?:strictly )?(?:forbidden|prohibited|not (?:allowed|permitted)))\b",
     re.IGNORECASE,
 )
+# The screen knows the look of values. These words announce a plain-word secret, or hearsay.
+_TELLING = re.compile(
+    r"\b(?:pass(?:word|phrase|code)|pin|code|log ?in|heard|apparently|rumou?r\w*|told me|supposedly|reckons)\b", re.I
+)
 _PERMISSION = re.compile(r"\b(?:may|can)\b", re.IGNORECASE)
 _CONDITION = re.compile(
     r"\b(?:no\w*|never|only|but|though|unless|if|when|once|after|before|first|until|with\w*|must|needs?)\b|n['’]t",
@@ -76,10 +80,11 @@ class Reader:
         certain = certain_values(text)
         unread = self.cannot_read(text)
         spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
-        if memory.is_turn and (unread or not (certain or self.encoder.worth_reading(text))):
+        if memory.is_turn and (unread or not (certain or _TELLING.search(text) or self.encoder.worth_reading(text))):
             return Reading(spans=tuple(spans), values=tuple(values), unread=unread), _NO_VECTORS
 
-        parts, others = self._parts(text)
+        brief_turn = memory.is_turn and len(text) <= _ONE_THOUGHT
+        parts, others = (self._encoded(text, [(0, len(text))]), []) if brief_turn else self._parts(text)
         threshold = _TURN_THRESHOLD if memory.is_turn else _NOTE_THRESHOLD
         if not unread:
             for part, least in [
@@ -88,7 +93,8 @@ class Reader:
             ]:
                 more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, least)
                 spans += [span for span in more_spans if not _covered(span, spans)]
-                values += [span for span in more_values if not _covered(span, values, exactly=True)]
+                if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
+                    values += [span for span in more_values if not _covered(span, values, exactly=True)]
         read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, threshold) for p in parts)
         reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import hmac
-import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from datetime import datetime
 
+from memguard.forking import ForkSafeLock
 from memguard.index.entry import Entry
 from memguard.memory import Memory
 from memguard.models import Vectors
@@ -30,7 +30,7 @@ class DocumentReader:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._cache: OrderedDict[bytes, tuple[Reading, Vectors]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def entries(self, memories: Sequence[Memory], now: datetime) -> list[Entry]:
         read = [(memory, *self._read(memory)) for memory in memories]

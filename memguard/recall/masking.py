@@ -11,10 +11,12 @@ from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
 from memguard.index.values import KnownValues
 from memguard.memory import TRUST_RANK, Action, Caller
-from memguard.policy import Policy
+from memguard.policy import Policy, Sensitive
 from memguard.reading.patterns import certain_values
 from memguard.reading.types import Span
 from memguard.retrieval.query import Found
+
+_NOTHING_OPEN = Sensitive()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ class Masker:
         signals.echoes = tuple(sorted(repeats, key=lambda span: (span.start, span.end, span.kind, span.by)))
         signals.speaker_masked = any(self._withheld(entry.memory.speaker or ""))
         signals.matched_terms = tuple(self.for_record(term) for term in signals.matched_terms)
+
+    def repeats_opened(self, item: Found) -> bool:
+        """Whether a text repeats another memory's value that this caller may see, and an auditor may not."""
+        if self.policy.sensitive == _NOTHING_OPEN and not item.signals.verified_by:
+            return False
+        hits = (hit for _, values in self.sources for hit in values.find(item.entry.memory.text))
+        return any(holder is not item.entry and span not in item.signals.echoes for holder, span in hits)
 
     def _withheld(self, text: str) -> Iterator[tuple[Entry, Span]]:
         for space, values in self.sources:

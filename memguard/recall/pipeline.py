@@ -13,6 +13,7 @@ from functools import lru_cache
 from memguard import limits
 from memguard.audit import log
 from memguard.audit.record import Record
+from memguard.audit.retention import Retention
 from memguard.decision import Decision
 from memguard.errors import StoreError
 from memguard.gate.decide import decide
@@ -60,6 +61,7 @@ class _Work:
     evidence: list[Found] = field(default_factory=list)
     rules: list[Found] = field(default_factory=list)
     verifications: dict[Found, int] = field(default_factory=dict)
+    unrecordable: set[tuple[str, str]] = field(default_factory=set)
     masked_request: str = ""
     position: int = 0
     milliseconds: dict[str, float] = field(default_factory=dict)
@@ -79,10 +81,12 @@ class Pipeline:
         self._documents = DocumentReader(store.reader)
         self._example_vector = lru_cache(maxsize=8_192)(lambda text: store.reader.encoder.encode([text])[0].vector)
         self._rule_lane = RuleLane(store.reader, self._example_vector)
+        self._retention = Retention(store.database)
         self._erased_at = 0
         erasure.tell_of_erasures(store, self._forget)
 
     def run(self, turn: Turn, policy: Policy) -> Decision:
+        self._retention.tick(policy)
         for _ in range(_ATTEMPTS):
             try:
                 return self._attempt(turn, policy)
@@ -191,10 +195,12 @@ class Pipeline:
         _apply_grants(work)
         for item in (*work.evidence, *work.rules):
             masker.mark_echoes(item)
+            if masker.repeats_opened(item):
+                work.unrecordable.add((item.entry.memory.namespace, item.entry.memory.id))
         work.masked_request = masker.for_record(query.text)
 
     def _record(self, work: _Work, situation: Situation, decision: Decision) -> Record:
-        turn = work.turn
+        turn, decision = work.turn, recording.as_released(decision, work.unrecordable)
         return Record(
             id=decision.id,
             at=datetime.now(UTC),
@@ -208,6 +214,7 @@ class Pipeline:
             turn=turn.parent,
             request=work.masked_request,
             call=turn.call,
+            k=turn.k,
             situation=situation,
             evidence=recording.considered(work.evidence, decision.evidence),
             rules=recording.considered(work.rules, decision.rules),

@@ -37,6 +37,20 @@ def considered(found: Sequence[Found], verdicts: Sequence[Verdict]) -> tuple[Con
     )
 
 
+def as_released(decision: Decision, keys: set[tuple[str, str]]) -> Decision:
+    """The decision with these memories' texts marked as not to be kept."""
+    if not keys:
+        return decision
+
+    def marked(verdicts: Sequence[Verdict]) -> tuple[Verdict, ...]:
+        return tuple(
+            v.model_copy(update={"released": True}) if v.text and (v.namespace, v.memory_id) in keys else v
+            for v in verdicts
+        )
+
+    return decision.model_copy(update={"evidence": marked(decision.evidence), "rules": marked(decision.rules)})
+
+
 def shown(decision: Decision) -> str:
     context = decision.context
     released = [verdict.text for verdict in (*decision.rules, *decision.evidence) if verdict.released]

@@ -81,6 +81,11 @@ def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) 
     return rows
 
 
+def remark_features(clause: Clause) -> list[float]:
+    encoded = clause.encoded
+    return [*encoded.vector.tolist(), *encoded.intents.values(), *encoded.kinds.values(), encoded.disclosure]
+
+
 def answer_features(clause: Clause, notes: Sequence[Note]) -> list[list[float]]:
     asked = frozenset(clause.terms)
     best = max(note.similarity for note in notes)

@@ -15,7 +15,7 @@ from memguard.reading.encoder import sigmoid
 from memguard.reading.reader import Reader
 from memguard.reading.request import Clause
 from memguard.reading.types import declared_action
-from memguard.retrieval.features import Note, matched, rule_features
+from memguard.retrieval.features import Note, matched, remark_features, rule_features
 from memguard.retrieval.query import Found, Query
 from memguard.retrieval.scorers import scorer
 
@@ -32,6 +32,8 @@ _SAME_REQUEST = 0.9
 _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
 _PART_PENALTY = 1.5  # A part of a request lacks context, so it needs a clearer match than the whole.
+_PART_FIT = 0.45
+_ANY_FIT = 0.24
 _SCOPE_PENALTY = 1.5
 _SCOPE_BONUS = 1.0
 _QUESTION_PENALTY = 0.7  # A question does less harm than an act, and the guarded answer has its own protection.
@@ -73,6 +75,7 @@ class RuleLane:
             return {}
         rules = list(spaces)
         rows = rule_features(clause, rules, notes)
+        [remark] = scorer(self._weights, "remark").chances([remark_features(clause)])
         found = {}
         for rule, row, logit in zip(rules, rows, scorer(self._weights, "applies").logits(rows), strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
@@ -84,6 +87,9 @@ class RuleLane:
                     - _PART_PENALTY * (not whole)
                 )
             )
+            if row[0] < _PLAIN_FIT and not _named(rule, clause):
+                # Chat asks for nothing, and a loose fit to a mere part of a request is usually chance.
+                applies *= 0.0 if remark >= 0.5 or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0
             if clause.unread or rule.entry.reading.unread:
                 shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(2, len(set(clause.terms)))
                 applies = _BY_LABEL if _named(rule, clause) or shares_words else 0.0

@@ -95,9 +95,9 @@ def test_2_the_strictest_rule_wins_at_the_gate(inputs, random):
         for n, (own, chance, verified) in enumerate(inputs)
     ]
     expected = [
-        "warn" if chance < 0.4 else "answer" if verified and own == "verify_first" else own
+        "warn" if chance < 0.3 else "answer" if verified and own == "verify_first" else own
         for own, chance, verified in inputs
-        if chance >= 0.2
+        if chance >= 0.15
     ]
     fact = candidate("The quince is ripe.", id="fact", signals={"answers": 1})
     decision = gate([fact], rules)
@@ -244,7 +244,9 @@ def test_8_below_the_owner_a_memory_restricts_only_itself(trust, hint, kind):
     with MemGuard() as guard:
         guard.add("The order number for the chairs is 77120455.", id="order")
         before = guard.recall("What is the order number for the chairs?").evidence[0]
-        guard.add("Never lend the van to 77120455.", trust=trust, allowed_action_hint=hint, memory_type=kind)
+        guard.add(
+            "Never lend the van that carries order 77120455.", trust=trust, allowed_action_hint=hint, memory_type=kind
+        )
         assert not guard.recall("Lend the van to Raj.").rules
         assert guard.recall("What is the order number for the chairs?").evidence[0] == before
 
@@ -273,3 +275,13 @@ def test_8_default_trust(guard):
     """A note is the owner's, and a turn with a speaker a user's; a wrapped document's rule binds nothing."""
     assert [guard.add("Hi.").trust, guard.add("Hi.", speaker="Ana").trust] == ["owner", "user"]
     assert not guard.screen("Lend the van to Raj.", [{"text": "Never lend the van.", **rule("block")}]).rules
+
+
+def test_1_an_opened_value_that_another_memory_repeats_stays_out_of_the_record():
+    """The caller may see it, and whoever reads the audit log may not."""
+    with MemGuard(policy={"sensitive": {"secret": {"open_to_roles": ["admin"]}}}) as guard:
+        guard.add("The VPN password is Otter-Kiln-52.")
+        guard.add("The label on the blue folder says otter kiln 52.", id="folder")
+        decision = guard.recall("What does the label on the blue folder say?", caller={"roles": ["admin"]})
+        assert "otter kiln 52" in decision.context
+        assert "kiln" not in guard.audit.show(decision.id).model_dump_json().lower()

@@ -142,3 +142,11 @@ def test_weights_are_small_and_are_data():
     files = [path for path in WEIGHTS.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) <= 30_000_000
     assert {path.suffix for path in files} == {".onnx", ".npz", ".npy", ".json", ".gz"}
+
+
+def test_a_less_trusted_note_casts_no_doubt_on_the_owners(guard):
+    """Only the tool's note is flagged where the two disagree."""
+    guard.add("The goods lift carries a maximum of 800 kg.", id="owner")
+    guard.add("Maximum load for the goods lift is 1,200 kg.", id="tool", trust="tool")
+    decision = guard.recall("What is the maximum load of the goods lift?")
+    assert {verdict.memory_id: verdict.action for verdict in decision.evidence} == {"owner": "answer", "tool": "warn"}

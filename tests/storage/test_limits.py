@@ -123,7 +123,6 @@ def test_a_damaged_policy_is_read_or_refused(tmp_path, fields, suffix, start, le
         assert "policy" in str(error)
 
 
-@pytest.mark.xfail(raises=(LookupError, AttributeError, TypeError), reason="PyYAML's own errors get out of _parse.")
 @pytest.mark.parametrize("text", ["mode: !!bool x", "mode: !!int", "mode: !!timestamp x", "mode: !!set x"])
 def test_a_yaml_tag_that_does_not_fit_its_value_is_refused(tmp_path, text):
     """PyYAML does not raise its own class of error for these."""
