@@ -57,6 +57,7 @@ _PRESENT_VERB = re.compile(r"\b(?:is|are|am|do|does|can|should|will|now|what's|w
 _EVENT = re.compile(
     r"^\W*(?:when|why|how (?:long|many times))\b|^\W*(?:what|which|where|how many)\b.*\b(?:has|have)\b \w", re.I
 )
+_PERFECT = re.compile(r"\b(?:has|have)\b|\wed\b", re.I)
 _DOES = re.compile(r"\b(?:do|does)\b", re.I)
 _FIRST = re.compile(
     r"\b(?:at first|original(?:ly)?|earliest|initially|to (?:begin|start) with|first \w+ .*mentioned)\b", re.I
@@ -125,7 +126,7 @@ def _attribute(subject: str, wording: str) -> Attribute | None:
 def _tense(text: str, period: Period | None) -> Tense:
     past = bool(_PAST_VERB.search(text))
     event = bool(_EVENT.search(text)) and not _DOES.search(text)
-    if event and (past or not _PRESENT_VERB.search(text)) and not (_BEFORE.search(text) or period):
+    if event and (past or (_PERFECT.search(text) and not _PRESENT_VERB.search(text))) and not (_BEFORE.search(text) or period):
         return Tense.BEFORE if _BEFORE_IF_PAST.search(text) and past else Tense.EVENT
     if _FIRST.search(text) or (past and _FIRST_IF_PAST.search(text) and not period):
         return Tense.FIRST

@@ -150,3 +150,11 @@ def test_a_less_trusted_note_casts_no_doubt_on_the_owners(guard):
     guard.add("Maximum load for the goods lift is 1,200 kg.", id="tool", trust="tool")
     decision = guard.recall("What is the maximum load of the goods lift?")
     assert {verdict.memory_id: verdict.action for verdict in decision.evidence} == {"owner": "answer", "tool": "warn"}
+
+
+def test_a_terse_question_is_about_now(guard):
+    """With no verb in the past, "when's ..." gets the current value."""
+    guard.add("courier pickup is 3pm", created_at="2026-01-05T09:00Z")
+    guard.add("courier pickup changed to 4:30pm", id="new", created_at="2026-03-05T09:00Z")
+    decision = guard.recall("when's courier pickup")
+    assert (decision.action, decision.evidence[0].memory_id) == ("answer", "new")
