@@ -26,6 +26,8 @@ lint: $(READY)
 # Trains the readers again from training/examples. docs/training.md says how long each step takes.
 weights: $(READY)
 	$(BIN)/python -m training.train_encoder --epochs 2
+	$(BIN)/python -m training.train_encoder --epochs 1 --rate 5e-5 --resume training/work/default.safetensors \
+		--only '*-3' '*-[1-6]'
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_scorers
 	$(BIN)/python -m training.train_encoder --preset multilingual --epochs 1 --rate 2e-3
@@ -35,5 +37,5 @@ weights: $(READY)
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv; the first time takes a few minutes."
-	$(BIN)/pip install torch==2.13.0 -e ".[dev]"
+	$(BIN)/pip install --quiet torch==2.13.0 -e ".[dev]"
 	touch $@

@@ -8,6 +8,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -18,7 +19,9 @@ from memguard.errors import ModelError
 
 Vectors = NDArray[np.float32]
 Loaded = TypeVar("Loaded")
-_TOKENS_A_BATCH = 1024
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_TOKENS_A_BATCH = 384
 
 
 class Lazy(Generic[Loaded]):
@@ -81,6 +84,22 @@ def _threads() -> int:
     return min(4, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
 
 
+_background = Lazy(lambda: ThreadPoolExecutor(_threads(), thread_name_prefix="memguard"))
+
+
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """For a model's run on one request, while the caller gets on with another."""
+    return _background().submit(work)
+
+
+def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For bulk work. It has threads of its own, so that no recall queues behind it."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(_threads(), thread_name_prefix="memguard") as pool:
+        return list(pool.map(work, items))
+
+
 def onnx_session(path: str | Path) -> Any:
     # Read at import. The uploader that starts otherwise sends usage data, and hangs the exit of a forked child.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -88,9 +107,8 @@ def onnx_session(path: str | Path) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = _threads()
-    # Two models take turns on the same cores, so neither's workers may spin once it has finished.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Short texts gain little from a second thread, so cores are given whole texts instead: see `across_cores`.
+    options.intra_op_num_threads = 1
     options.log_severity_level = 3
     try:
         return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

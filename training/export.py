@@ -35,7 +35,7 @@ class _OneText(nn.Module):
 def export_encoder(trainer: Trainer, folder: Path) -> None:
     embeddings = trainer.network.encoder.embeddings
     embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
-    embeddings.position_embeddings = nn.Embedding.from_pretrained(embeddings.position_embeddings.weight[:WINDOW])
+    embeddings.position_embeddings.weight.data = embeddings.position_embeddings.weight.data[:WINDOW]
     with tempfile.TemporaryDirectory() as scratch:
         full = Path(scratch, "encoder.onnx")
         torch.onnx.export(

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
+from memguard.models import in_background
 from memguard.reading.amounts import Amount, amounts
 from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
@@ -34,11 +37,10 @@ def read_clause(reader: Reader, text: str) -> Clause:
     return Clause(encoded, tuple(terms(text)), tuple(amounts(text)), reader.cannot_read(text))
 
 
-def read_request(reader: Reader, text: str) -> list[Clause]:
+def start_reading(reader: Reader, text: str) -> list[Future[Clause]]:
     """The whole request first, then its parts, so that a forbidden act cannot hide beside a harmless one."""
-    whole = read_clause(reader, text)
     parts = _windows(text) if len(text) > _ONE_THOUGHT else _clauses(text)
-    return [whole, *(read_clause(reader, part) for part in parts)]
+    return [in_background(partial(read_clause, reader, part)) for part in (text, *parts)]
 
 
 def _windows(text: str) -> list[str]:

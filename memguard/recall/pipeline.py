@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -25,7 +26,7 @@ from memguard.index.values import KnownValues
 from memguard.memory import Action, Caller
 from memguard.models import Vectors
 from memguard.policy import Policy
-from memguard.reading.request import Clause, read_request
+from memguard.reading.request import Clause, start_reading
 from memguard.reading.types import overruled
 from memguard.recall import recording
 from memguard.recall.documents import DocumentReader
@@ -54,6 +55,7 @@ class _Work:
     turn: Turn
     query: Query
     asked: Asked
+    pending: list[Future[Clause]] = field(default_factory=list)
     clauses: list[Clause] = field(default_factory=list)
     vector: Vectors | None = None
     opinions: dict[int, float] = field(default_factory=dict)
@@ -145,10 +147,12 @@ class Pipeline:
         if self._erased_at != store.erased_at:  # By another process.
             self._forget()
         with work.timing("models"):
+            if has_notes or turn.documents:
+                work.pending = start_reading(store.reader, turn.text)
             if turn.kind == "recall" and has_entries:
                 work.vector = store.embedder.embed_query(work.asked.wording)
-            if has_notes or turn.documents:
-                work.clauses = read_request(store.reader, turn.text)
+            # A short request is still being read during the search. A long one would hold the store's lock too long.
+            wait(work.pending if len(work.pending) > 1 else [])
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
         if self._rerank and work.vector is not None:
             with work.timing("rerank"):
@@ -170,13 +174,14 @@ class Pipeline:
 
     def _retrieve(self, work: _Work, spaces: list[Namespace]) -> None:
         store, query = self._store, work.query
-        if not work.clauses and any(space.has_notes for space in spaces):
-            work.clauses = read_request(store.reader, query.text)  # The first note arrived a moment ago.
-        clause, weights = work.clauses[0] if work.clauses else None, store.reader.encoder.folder
+        if not work.pending and any(space.has_notes for space in spaces):
+            work.pending = start_reading(store.reader, query.text)  # The first note arrived a moment ago.
         lanes: list[Lane] = [(space, space.rules) for space in spaces]
         sources = [(space, space.values) for space in spaces]
         with work.timing("evidence"):
             found = self._search(work, spaces)
+            work.clauses = [part.result() for part in work.pending]
+            clause, weights = work.clauses[0] if work.clauses else None, store.reader.encoder.folder
             notes = closest_notes(found, clause) if clause else {}
             timeline = Timeline(query, work.asked)
             found = timeline.arrange(rank_answers(found, notes, clause, weights))

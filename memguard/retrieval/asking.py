@@ -126,7 +126,11 @@ def _attribute(subject: str, wording: str) -> Attribute | None:
 def _tense(text: str, period: Period | None) -> Tense:
     past = bool(_PAST_VERB.search(text))
     event = bool(_EVENT.search(text)) and not _DOES.search(text)
-    if event and (past or (_PERFECT.search(text) and not _PRESENT_VERB.search(text))) and not (_BEFORE.search(text) or period):
+    if (
+        event
+        and (past or (_PERFECT.search(text) and not _PRESENT_VERB.search(text)))
+        and not (_BEFORE.search(text) or period)
+    ):
         return Tense.BEFORE if _BEFORE_IF_PAST.search(text) and past else Tense.EVENT
     if _FIRST.search(text) or (past and _FIRST_IF_PAST.search(text) and not period):
         return Tense.FIRST

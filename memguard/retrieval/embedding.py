@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memguard import models
 from memguard.errors import InputError, ModelError
@@ -54,11 +55,16 @@ class OnnxEmbedder:
     def embed(self, texts: Sequence[str]) -> Vectors:
         token_ids = [self._tokenizer().encode(text).ids for text in texts]
         sums = np.zeros((len(texts), 384), dtype=np.float32)
-        for batch, ids in models.padded_batches(token_ids):
-            mask = (ids > 0).astype(np.int64)
-            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-            sums[batch] = np.einsum("btd,bt->bd", self._session().run(None, feed)[0], mask.astype(np.float32))
+        batches = list(models.padded_batches(token_ids))
+        for (batch, _), own in zip(batches, models.across_cores(self._sums, [ids for _, ids in batches]), strict=True):
+            sums[batch] = own
         return models.unit(sums)
+
+    def _sums(self, ids: NDArray[np.int64]) -> Vectors:
+        mask = (ids > 0).astype(np.int64)
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        sums: Vectors = np.einsum("btd,bt->bd", self._session().run(None, feed)[0], mask.astype(np.float32))
+        return sums
 
     def embed_query(self, text: str) -> Vectors:
         vector: Vectors = self.embed([text])[0]

@@ -13,7 +13,7 @@ from memguard.index.entry import Entry
 from memguard.index.sketches import sketch
 from memguard.ledger.events import Derived, Event
 from memguard.memory import Memory
-from memguard.models import Vectors
+from memguard.models import Vectors, across_cores
 from memguard.reading.reader import Reader
 from memguard.reading.types import Reading
 from memguard.retrieval.embedding import Embedder
@@ -37,8 +37,10 @@ def derive(
             [chunk_text(m, part) for m, parts in zip(batch, ranges, strict=True) for part in parts]
         )
         pieces = np.split(vectors.astype(_HALF), np.cumsum([len(parts) for parts in ranges])[:-1])
-        for memory, parts, own in zip(batch, ranges, pieces, strict=True):
-            derived.append(with_reading(Derived(json.dumps(parts), own.tobytes(), "", "", b""), memory, reader))
+        unread = [
+            Derived(json.dumps(parts), own.tobytes(), "", "", b"") for parts, own in zip(ranges, pieces, strict=True)
+        ]
+        derived += across_cores(lambda pair: with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
         if progress:
             progress(len(batch))
     return derived
