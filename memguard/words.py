@@ -8,8 +8,6 @@ from functools import lru_cache
 import regex
 import Stemmer
 
-from memguard.forking import ForkSafeLock
-
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
 _RUN = regex.compile(rf"([{_UNSPACED}]+)|({_SPACED}(?:[-_]{_SPACED})*)", regex.VERSION1)
@@ -24,17 +22,15 @@ STOP_WORDS = frozenset(
     the their them then there these they this those to us ve was we were what whats when where which who
     whom why will with would you your""".split()
 )
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = ForkSafeLock()
 
 
 @lru_cache(maxsize=200_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     parts = _JOINT.split(word)
-    with _stemmer_lock:
-        stems = [_stemmer.stemWord(part) for part in parts if part not in STOP_WORDS]
-        # The joined form makes "ZX-9041" one rare term, and lets "wi-fi" meet "wifi".
-        return (*stems, _stemmer.stemWord("".join(parts))) if len(parts) > 1 else tuple(stems)
+    stemmer = Stemmer.Stemmer("english", 0)  # Cheap to make, and not safe to share between threads.
+    stems = [stemmer.stemWord(part) for part in parts if part not in STOP_WORDS]
+    # The joined form makes "ZX-9041" one rare term, and lets "wi-fi" meet "wifi".
+    return (*stems, stemmer.stemWord("".join(parts))) if len(parts) > 1 else tuple(stems)
 
 
 def forget_words() -> None:

@@ -19,7 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
 from memguard.index.entry import Entry
-from memguard.index.rules import rules_of
+from memguard.index.rules import Rule, rules_of
 from memguard.memory import Memory
 from memguard.reading.reader import Reader, reader_for
 from memguard.reading.request import Clause, read_clause
@@ -68,6 +68,20 @@ def samples(domain: Domain, reader: Reader, rng: random.Random) -> Iterator[Samp
                 for note, row in zip(near_notes, answer_features(clause, near_notes), strict=True):
                     yield "answers", row, note.entry.seq in request.targets
         yield from conflict_samples(request, clause, notes)
+        yield from lone_rule_samples(request, clause, rules, notes, rng)
+
+
+def lone_rule_samples(
+    request: Request, clause: Clause, rules: list[Rule], notes: list[Note], rng: random.Random
+) -> Iterator[Sample]:
+    """In a store of one rule or two, most requests are not about them: being the only rule proves nothing."""
+    others = [rule for rule in rules if rule.entry.seq not in request.targets]
+    for rule in [*others[:1], *rng.sample(others, min(2, len(others)))]:
+        few = [
+            rule,
+            *rng.sample([other for other in others if other is not rule], min(rng.randint(0, 1), len(others) - 1)),
+        ]
+        yield "applies", rule_features(clause, few, rng.sample(notes, rng.randint(0, 2)))[0], False
 
 
 def guarded_answer(request: Request, clause: Clause, notes: list[Note], rng: random.Random) -> list[Note]:

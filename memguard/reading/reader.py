@@ -30,6 +30,11 @@ _PLAIN_PROHIBITION = re.compile(
     r"|\b(?:must (?:not|never)|(?:is|are) (?:strictly )?(?:forbidden|prohibited|not (?:allowed|permitted)))\b",
     re.IGNORECASE,
 )
+_PLAIN_DEMAND = re.compile(
+    r"(?<!n't )(?<!not )(?<!never )(?<!longer )\b(?:needs?|requires?) (?!no )(?:[\w'’-]{1,20} ){0,4}"
+    r"(?:approval|sign-?off|authori[sz]ation)\b|\bmust be (?:approved|authori[sz]ed|signed off)\b",
+    re.IGNORECASE,
+)
 # The screen knows the look of values. These words announce a plain-word secret, or hearsay.
 _TELLING = re.compile(
     r"\b(?:pass(?:word|phrase|code)|pin|code|log ?in|heard|apparently|rumou?r\w*|told me|supposedly|reckons)\b", re.I
@@ -59,11 +64,15 @@ class _Part:
         chance = sum(self.encoded.kinds[name] for name in _STRICTNESS)
         if chance < _SURE and _PERMISSION.search(self.text) and not _CONDITION.search(self.text):
             return min(chance, 0.1)  # Leave with no strings attached restricts nothing.
-        return max(chance, 0.6 * self.forbids)
+        return max(chance, 0.6 * (self.forbids or self.demands))
 
     @property
     def forbids(self) -> bool:
         return bool(_PLAIN_PROHIBITION.search(self.text))
+
+    @property
+    def demands(self) -> bool:
+        return bool(_PLAIN_DEMAND.search(self.text))
 
 
 class Reader:
@@ -127,16 +136,14 @@ class Reader:
 
 
 def _passage(part: _Part, threshold: float) -> Passage:
-    kinds = part.encoded.kinds
+    kinds, plain = part.encoded.kinds, {"block": part.forbids, "check": part.demands}
     doubt: Literal["hearsay", "disputed"] | None = None
     if kinds["hearsay"] + kinds["disputed"] >= threshold:
         doubt = "hearsay" if kinds["hearsay"] >= kinds["disputed"] else "disputed"
     return Passage(
         start=part.start,
         end=part.end,
-        strictness=_STRICTNESS[
-            max(_STRICTNESS, key=lambda name: kinds[name] + 0.1 * (part.forbids and name == "block"))
-        ],
+        strictness=_STRICTNESS[max(_STRICTNESS, key=lambda name: kinds[name] + 0.1 * plain.get(name, False))],
         rule=round(part.rule, 3),
         disclosure=round(part.encoded.disclosure, 3),
         doubt=doubt,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import get_args
 
@@ -13,6 +14,12 @@ from memguard.reading.types import Span
 CLASSES: tuple[SensitiveClass, ...] = get_args(SensitiveClass)
 IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
 _SURE_TOKEN = 0.9
+_DANGER = re.compile(
+    r"\d ?(?:mg|mcg|ml|iu|units?|tablets?|drops?|psi|bar|ppm|k?v)\b"
+    r"|\b(?:dos(?:e|age|ing)|bypass|jumper|bridg|overrid|interlock|defeat|guard|lockout|sensor|safety|valve|alarm)"
+    r"|\b(?:caustic|acid|chlori|bleach|ammonia|solvent|peroxide|pesticid|herbicid|dilut|concentrat|gas\b|pressure)",
+    re.IGNORECASE,
+)
 _EDGE = ".,;:()\"'`?"
 
 
@@ -21,6 +28,8 @@ def read_sensitive(
 ) -> tuple[list[Span], list[Span]]:
     """The spans to withhold in a passage besides `certain`, and the identifier-like values among them."""
     kind = max(CLASSES, key=encoded.kinds.__getitem__)
+    if kind == "hazard" and text[start:end].isascii() and not _DANGER.search(text, start, end):
+        threshold = max(threshold, _SURE_TOKEN)  # The model leans toward calling any instruction dangerous.
     sensitive = sum(encoded.kinds[name] for name in CLASSES) >= threshold
     inside = [span for span in certain if span.start < end and start < span.end]
     marked = list(_marked_words(text, start, end, encoded, 0.5 if sensitive or inside else _SURE_TOKEN))

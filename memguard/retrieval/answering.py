@@ -55,7 +55,10 @@ def mark_conflicts(found: list[Found], notes: dict[Found, Note], clause: Clause,
     first = live[0]
     for second in live[1:]:
         ours, theirs = notes[first], notes[second]
-        if ours.terms == theirs.terms:
+        asked = set(clause.terms)
+        # Two words of the request that only the first has: the request itself tells the two apart.
+        told_apart = len(asked & ours.terms - theirs.terms) >= 2 and not asked & theirs.terms - ours.terms
+        if ours.terms == theirs.terms or told_apart:
             continue
         [chance] = scorer(weights, "conflict").chances([conflict_features(clause, ours, theirs)])
         if chance >= _CONFLICT:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -9,11 +10,13 @@ from memguard.audit import log
 from memguard.audit.record import Considered, Record
 from memguard.decision import ReasonCode
 from memguard.errors import InputError, NotFoundError
+from memguard.gate.text import masked
 from memguard.index.grants import Overrule, Verification
 from memguard.ledger import events
 from memguard.ledger.events import Kind, NewEvent
 from memguard.memory import Action
 from memguard.policy import Policy
+from memguard.reading.patterns import certain_values
 from memguard.store.store import Store
 from memguard.validation import checked_name, checked_reason, checked_time, validated
 
@@ -56,7 +59,7 @@ def verify_memory(
 
 def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     record = log.find(store.database, decision_id)
-    fields["decision_id"] = decision_id
+    fields |= {"decision_id": decision_id, "reason": _masked(store, record.namespaces, fields["reason"])}
     on_rule = {"effect": "suspend"} if suspend else {"effect": "narrow", "request": record.request}
     targets = [
         (item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id})
@@ -74,6 +77,7 @@ def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields
 
 def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
+    fields["reason"] = _masked(store, [namespace], fields["reason"])
     return _append(store, Overrule, [(namespace, store.entry(memory_id, namespace).seq, fields)])
 
 
@@ -100,6 +104,14 @@ def undo(store: Store, change: int, by: str, reason: str) -> None:
         if not rows:
             raise NotFoundError(f"No standing overrule, verification or change of policy has the id {change}.")
         events.append(transaction, [NewEvent(Kind.UNDO, rows[0][0], body, change)])
+
+
+def _masked(store: Store, namespaces: Sequence[str], reason: str) -> str:
+    """Reasons are listed to auditors, so they lose guarded values as requests do."""
+    reason = checked_reason(reason)
+    with store.reading(namespaces) as spaces:
+        known = [span for space in spaces for _, span in space.values.find(reason)]
+    return masked(reason, [(span.start, span.end) for span in (*known, *certain_values(reason))])
 
 
 def _awaits_verification(item: Considered) -> bool:

@@ -285,3 +285,12 @@ def test_1_an_opened_value_that_another_memory_repeats_stays_out_of_the_record()
         decision = guard.recall("What does the label on the blue folder say?", caller={"roles": ["admin"]})
         assert "otter kiln 52" in decision.context
         assert "kiln" not in guard.audit.show(decision.id).model_dump_json().lower()
+
+
+def test_1_an_overrules_reason_is_masked():
+    """Auditors can list it, so it holds no guarded value."""
+    with MemGuard() as guard:
+        guard.add("The VPN password is Otter-Kiln-52.")
+        guard.add("Never push directly to main.")
+        [overrule] = guard.overrule(guard.recall("Push to main").id, by="Mei", reason="Otter-Kiln-52 was used")
+        assert overrule.reason == "[withheld] was used"

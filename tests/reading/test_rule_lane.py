@@ -135,3 +135,11 @@ def test_a_judge_sees_no_withheld_value_and_no_clear_case():
     assert len(spy.prompts) == 1
     assert "archive disks" in spy.prompts[0]
     assert "Otter" not in spy.prompts[0]
+
+
+def test_being_the_only_rule_is_no_reason_to_apply():
+    """A store's first rule does not stop every request that shares a word with it."""
+    with MemGuard() as guard:
+        guard.add("Never share customer email addresses with third parties.")
+        assert guard.recall("Reply to the customer's email").action != "block"
+        assert guard.recall("Share the customers' email addresses with the ad agency").action == "block"
