@@ -81,7 +81,7 @@ def lone_rule_samples(
             rule,
             *rng.sample([other for other in others if other is not rule], min(rng.randint(0, 1), len(others) - 1)),
         ]
-        yield "applies", rule_features(clause, few, rng.sample(notes, rng.randint(0, 2)))[0], False
+        yield "applies_among_few", rule_features(clause, few, rng.sample(notes, rng.randint(0, 2)))[0], False
 
 
 def guarded_answer(request: Request, clause: Clause, notes: list[Note], rng: random.Random) -> list[Note]:
@@ -146,6 +146,8 @@ def main() -> None:
             for name, row, label in samples(domain, reader, rng):
                 rows[name].append(row)
                 labels[name].append(label)
+    rows["applies_among_few"] += rows["applies"]
+    labels["applies_among_few"] += labels["applies"]
     scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
     scorers["remark"] = fit_remarks(load_domains(), reader, rng)
     (reader.encoder.folder / "scorers.json").write_text(json.dumps(scorers) + "\n", encoding="utf-8")

@@ -76,8 +76,10 @@ class RuleLane:
         rules = list(spaces)
         rows = rule_features(clause, rules, notes)
         [remark] = scorer(self._weights, "remark").chances([remark_features(clause)])
+        # Leading many rules is a sign of applying. Leading one or none is not, so small stores have their own scorer.
+        logits = scorer(self._weights, "applies" if len(rules) >= _ALWAYS_SCORED else "applies_among_few").logits(rows)
         found = {}
-        for rule, row, logit in zip(rules, rows, scorer(self._weights, "applies").logits(rows), strict=True):
+        for rule, row, logit in zip(rules, rows, logits, strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
             applies = float(
                 sigmoid(
