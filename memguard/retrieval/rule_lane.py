@@ -33,6 +33,7 @@ _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
 _PART_PENALTY = 1.5  # A part of a request lacks context, so it needs a clearer match than the whole.
 _PART_FIT = 0.45
+_CLEAR_FIT = 0.5
 _ANY_FIT = 0.24
 _SCOPE_PENALTY = 1.5
 _SCOPE_BONUS = 1.0
@@ -76,8 +77,7 @@ class RuleLane:
         rules = list(spaces)
         rows = rule_features(clause, rules, notes)
         [remark] = scorer(self._weights, "remark").chances([remark_features(clause)])
-        # Leading many rules is a sign of applying. Leading one or none is not, so small stores have their own scorer.
-        logits = scorer(self._weights, "applies" if len(rules) >= _ALWAYS_SCORED else "applies_among_few").logits(rows)
+        logits = self._logits(rules, rows, clause)
         found = {}
         for rule, row, logit in zip(rules, rows, logits, strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
@@ -104,6 +104,25 @@ class RuleLane:
             found[rule] = Found(spaces[rule], rule.entry, signals)
         _keep_stricter(found, clause)
         return found
+
+    def _logits(self, rules: list[Rule], rows: list[list[float]], clause: Clause) -> list[float]:
+        """Leading many rules is a sign of applying, but leading one or none is not.
+
+        So in a small store, the looser a rule's fit, the more it is judged by a scorer that knows this.
+        """
+        usual = scorer(self._weights, "applies").logits(rows)
+        if len(rules) >= _ALWAYS_SCORED:
+            return usual
+        asked = set(clause.terms)
+        blended = []
+        for rule, row, high, low in zip(
+            rules, rows, usual, scorer(self._weights, "applies_among_few").logits(rows), strict=True
+        ):
+            shared = len(asked & rule.terms)
+            same_words = shared >= max(2, 0.75 * len(asked)) or _named(rule, clause)
+            fit = 1.0 if same_words else min(1.0, max(0.0, (row[0] - _RELATED) / (_CLEAR_FIT - _RELATED)))
+            blended.append(fit * high + (1 - fit) * low)
+        return blended
 
     def _follow_examples(self, rule: Rule, item: Found, clause: Clause, query: Query) -> None:
         """The owner's examples and overrules outweigh the model, for requests that are close to them."""
