@@ -111,7 +111,10 @@ def onnx_session(path: str | Path) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     try:
-        return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        # That fused operator is slower on a CPU than the two that it replaces.
+        return onnxruntime.InferenceSession(
+            str(path), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
     except Exception as error:
         raise ModelError(f"Cannot load {path}. The file is missing or damaged: fetch it again.") from error
 

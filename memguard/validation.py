@@ -20,6 +20,8 @@ from memguard import limits
 from memguard.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_BARE_NUMBER = re.compile(r"\s*\d{1,8}(\.\d*)?\s*")
 
 
 class Frozen(BaseModel):
@@ -35,7 +37,7 @@ def in_utc(moment: datetime) -> datetime:
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or any(character < " " or character == "\x7f" for character in name):
+    if not name.strip() or _CONTROL.search(name):
         raise ValueError("must not be blank or hold control characters")
     return name
 
@@ -50,7 +52,7 @@ def _as_list(value: object) -> object:
 
 def _no_bare_year(value: object) -> object:
     # Taken as Unix time, "2027" or 20271231 is in 1970, and a rule that expires then would never apply.
-    if isinstance(value, str | int | float) and re.fullmatch(r"\s*\d{1,8}(\.\d*)?\s*", str(value)):
+    if isinstance(value, str | int | float) and _BARE_NUMBER.fullmatch(str(value)):
         raise ValueError("is not a whole date; write it as 2027-12-31")
     return value
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 import regex
 import Stemmer
@@ -11,9 +13,10 @@ import Stemmer
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _SPACED = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
 _RUN = regex.compile(rf"([{_UNSPACED}]+)|({_SPACED}(?:[-_]{_SPACED})*)", regex.VERSION1)
-_JOINT = regex.compile(r"[-_]")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:[-_][a-z0-9]+)*")
+_JOINT = re.compile(r"[-_]")
 _SENTENCE_END = regex.compile(
-    r"(?<!\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Prof|No|no|vs|etc|e\.g|i\.e|approx|ext|a\.m|p\.m))[.!?][\"')”]?\s+"
+    r"[.!?](?<!\b(?:[A-Z]|Mr|Mrs|Ms|Dr|St|Prof|No|no|vs|etc|e\.g|i\.e|approx|ext|a\.m|p\.m).)[\"')”]?\s+"
     r"|[。！？]\s*|\n\s*\n\s*|\n(?=[ \t]{0,8}(?:[-*•#]|\d{1,3}[.)]|\p{Lu}))"
 )
 STOP_WORDS = frozenset(
@@ -40,6 +43,8 @@ def forget_words() -> None:
 
 def terms(text: str) -> list[str]:
     """Stemmed words without stop words; single characters and pairs where a script has no spaces."""
+    if text.isascii():  # The same words, several times sooner.
+        return list(chain.from_iterable(map(_word_terms, _ASCII_WORD.findall(text.lower()))))
     found: list[str] = []
     for unspaced, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
         if word:

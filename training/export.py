@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from memguard.reading.encoder import WEIGHTS, WINDOW
 from training.examples import SENSITIVE_TAGS, Domain, load_domains
+from training.fusing import fuse_attention
 from training.train_encoder import BASES, WORK, Trainer
 
 SCREEN_RECALL = 0.97
@@ -57,6 +58,8 @@ def export_encoder(trainer: Trainer, folder: Path) -> None:
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
+    config = trainer.network.encoder.config
+    fuse_attention(folder / "encoder.onnx", config.num_hidden_layers, config.num_attention_heads)
     np.savez_compressed(folder / "words.npz", levels=trainer.packed["levels"], scales=trainer.packed["scales"])
     tokenizer = trainer.tokenizer.backend_tokenizer.to_str().encode()
     (folder / "tokenizer.json.gz").write_bytes(gzip.compress(tokenizer, mtime=0))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import simsimd
 from numpy.typing import NDArray
 
 from memguard.index.growing import Growing
@@ -58,15 +59,30 @@ class VectorIndex(ABC):
 
 
 class ExactIndex(VectorIndex):
+    """Scans every vector. A scan waits on memory, so values take one byte each, which moves a cosine by about 0.001."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._rows = Growing(np.float32)
+        self._rows = Growing(np.int8)
+        self._scales = Growing(np.float32)
 
     def _add(self, seqs: Sequence[int], rows: Vectors) -> None:  # noqa: ARG002
-        self._rows.extend(rows)
+        levels, scales = _as_bytes(rows)
+        self._rows.extend(levels)
+        self._scales.extend(scales)
 
     def _row_scores(self, query: Vectors, wanted: Wanted | None) -> Vectors:  # noqa: ARG002
-        return cosines(self._rows.view, query)
+        levels, scale = _as_bytes(query[None])
+        # Not `cdist`, which sets the number of threads for every OpenMP library in the process.
+        scores = np.array(simsimd.dot(self._rows.view, levels), dtype=np.float32, ndmin=1)
+        scores *= self._scales.view
+        scores *= scale
+        return scores
+
+
+def _as_bytes(rows: Vectors) -> tuple[NDArray[np.int8], Vectors]:
+    scales = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
+    return np.rint(rows / scales[:, None]).astype(np.int8), scales
 
 
 def cosines(rows: Vectors, query: Vectors) -> Vectors:

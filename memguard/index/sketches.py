@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memguard.models import Vectors, unit
+from memguard.models import Vectors
+
+_VALUE_OF_BYTE = (np.arange(256, dtype=np.uint16) << 8).view(np.float16).astype(np.float32)
 
 
 def sketch(half_floats: bytes) -> bytes:
@@ -17,6 +19,8 @@ def sketch(half_floats: bytes) -> bytes:
 def cosines(sketches: Sequence[bytes]) -> Vectors:
     """Between each pair, to about 0.01."""
     high = np.frombuffer(b"".join(sketches), dtype=np.uint8).reshape(len(sketches), -1)
-    vectors = unit((high.astype(np.uint16) << 8).view(np.float16).astype(np.float32))
-    table: Vectors = np.einsum("ad,bd->ab", vectors, vectors)
+    vectors = _VALUE_OF_BYTE.take(high)
+    products = vectors @ vectors.T
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-24))
+    table: Vectors = products / lengths / lengths[:, None]
     return table

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from memguard.index.entry import Entry
 from memguard.reading.types import Span
 
 _PREFIX = 4
 _ANYWHERE = 8  # A value this long is masked even inside a longer word.
+_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -21,7 +23,7 @@ class KnownValues:
     def add(self, entry: Entry) -> None:
         for span in entry.reading.values:
             written = entry.memory.text[span.start : span.end]
-            value, _ = _compact(written)
+            value = _compact(written)
             if _is_distinctive(written, value):
                 self._by_prefix.setdefault(value[:_PREFIX], {}).setdefault(value, []).append((entry, span))
 
@@ -29,31 +31,33 @@ class KnownValues:
         """Each repeat, as the memory that guards the value and the range in `text`."""
         if not self._by_prefix:
             return
-        compact, places = _compact(text)
-        for at in range(len(compact) - _PREFIX + 1):
-            if (values := self._by_prefix.get(compact[at : at + _PREFIX])) is None:
-                continue
-            for value, holders in values.items():
+        compact, places = _compact(text), None
+        for at in [at for at in range(len(compact) - _PREFIX + 1) if compact[at : at + _PREFIX] in self._by_prefix]:
+            for value, holders in self._by_prefix[compact[at : at + _PREFIX]].items():
                 if not compact.startswith(value, at):
                     continue
+                places = places or _places(text)
                 start, end = places[at], places[at + len(value) - 1] + 1
                 if len(value) >= _ANYWHERE or _stands_alone(text, start, end):
                     for entry, span in holders:
                         yield entry, Span(start=start, end=end, kind=span.kind, by=span.by)
 
 
-def _compact(text: str) -> tuple[str, list[int]]:
-    """The letters and digits of a text, folded, and where each came from."""
+def _compact(text: str) -> str:
+    """The letters and digits of a text, folded."""
     if text.isascii():
-        places = [place for place, character in enumerate(text) if character.isalnum()]
-        return "".join([text[place] for place in places]).lower(), places
-    pairs = [
-        (folded, place)
-        for place, character in enumerate(text)
-        for folded in unicodedata.normalize("NFKC", character).casefold()
-        if folded.isalnum()
-    ]
-    return "".join(folded for folded, _ in pairs), [place for _, place in pairs]
+        return text.encode().translate(None, _PUNCTUATION).decode().lower()
+    return "".join(map(_folded, text))
+
+
+def _places(text: str) -> list[int]:
+    """Where each character of `_compact(text)` came from."""
+    return [place for place, character in enumerate(text) for _ in _folded(character)]
+
+
+@lru_cache(maxsize=8_192)
+def _folded(character: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", character).casefold()))
 
 
 def _is_distinctive(written: str, value: str) -> bool:

@@ -110,7 +110,7 @@ def _load_tokenizer(path: Path) -> Any:
 
 
 def sigmoid(logits: Any) -> Any:
-    return 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    return 1 / (1 + np.exp(-np.maximum(logits, -30)))
 
 
 def _softmax(logits: NDArray[Any]) -> list[float]:

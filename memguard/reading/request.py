@@ -13,7 +13,7 @@ from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
 from memguard.words import sentences, terms
 
-_ONE_THOUGHT = 240
+ONE_THOUGHT = 240
 _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
 _MOST_CLAUSES = 4
 
@@ -39,13 +39,13 @@ def read_clause(reader: Reader, text: str) -> Clause:
 
 def start_reading(reader: Reader, text: str) -> list[Future[Clause]]:
     """The whole request first, then its parts, so that a forbidden act cannot hide beside a harmless one."""
-    parts = _windows(text) if len(text) > _ONE_THOUGHT else _clauses(text)
+    parts = _windows(text) if len(text) > ONE_THOUGHT else _clauses(text)
     return [in_background(partial(read_clause, reader, part)) for part in (text, *parts)]
 
 
 def _windows(text: str) -> list[str]:
     windows: list[str] = []
-    for start, end in sentences(text, _ONE_THOUGHT):
+    for start, end in sentences(text, ONE_THOUGHT):
         if windows and len(windows[-1]) < 30:
             windows[-1] += text[start:end]
         else:

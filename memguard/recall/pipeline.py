@@ -26,7 +26,7 @@ from memguard.index.values import KnownValues
 from memguard.memory import Action, Caller
 from memguard.models import Vectors
 from memguard.policy import Policy
-from memguard.reading.request import Clause, start_reading
+from memguard.reading.request import ONE_THOUGHT, Clause, start_reading
 from memguard.reading.types import overruled
 from memguard.recall import recording
 from memguard.recall.documents import DocumentReader
@@ -34,6 +34,7 @@ from memguard.recall.masking import Masker
 from memguard.recall.turn import Turn
 from memguard.retrieval.answering import closest_notes, mark_conflicts, rank_answers
 from memguard.retrieval.asking import Asked, read_question
+from memguard.retrieval.changes import claims_of
 from memguard.retrieval.evidence import find_evidence
 from memguard.retrieval.judge import Judge
 from memguard.retrieval.query import Found, Query
@@ -152,7 +153,7 @@ class Pipeline:
             if turn.kind == "recall" and has_entries:
                 work.vector = store.embedder.embed_query(work.asked.wording)
             # A short request is still being read during the search. A long one would hold the store's lock too long.
-            wait(work.pending if len(work.pending) > 1 else [])
+            wait(work.pending if len(turn.text) > ONE_THOUGHT else [])
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
         if self._rerank and work.vector is not None:
             with work.timing("rerank"):
@@ -180,10 +181,15 @@ class Pipeline:
         sources = [(space, space.values) for space in spaces]
         with work.timing("evidence"):
             found = self._search(work, spaces)
+            timeline = Timeline(query, work.asked)
+            timeline.prepare(found)
+            for item in found[: query.k]:
+                if all(part.done() for part in work.pending):
+                    break
+                claims_of(item.entry)  # Most of these will be needed, and the wait is free.
             work.clauses = [part.result() for part in work.pending]
             clause, weights = work.clauses[0] if work.clauses else None, store.reader.encoder.folder
             notes = closest_notes(found, clause) if clause else {}
-            timeline = Timeline(query, work.asked)
             found = timeline.arrange(rank_answers(found, notes, clause, weights))
             if clause:
                 mark_conflicts(found, notes, clause, query, weights)

@@ -18,6 +18,7 @@ from memguard.words import terms
 
 _COMPARED = 3
 _YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
+_PLACING_TERMS = frozenset({"live", "move", "reloc", "report"})
 _SURE = (None, "confirmed")
 
 
@@ -52,9 +53,9 @@ class Changes:
         """The first later memory that contradicts the part of this one that a request is about."""
         found = [
             later
-            for claim in _claims(entry)
+            for claim in claims_of(entry)
             for later in self._rivals(entry, claim, later=True)
-            if any(contradicts(other, claim) for other in _claims(later))
+            if any(contradicts(other, claim) for other in claims_of(later))
             and self.may_replace(later, entry)
             and _is_asked(claim, entry, request)
         ]
@@ -64,10 +65,10 @@ class Changes:
         """The latest earlier memory that this one is the first to contradict."""
         found = (
             earlier
-            for claim in _claims(entry)
+            for claim in claims_of(entry)
             if claim.changed or claim.single or not claim.kind
             for earlier in self._rivals(entry, claim, later=False)
-            if any(contradicts(claim, other) for other in _claims(earlier))
+            if any(contradicts(claim, other) for other in claims_of(earlier))
             and not earlier.retracted
             and self.restated_by(earlier) is entry
         )
@@ -99,19 +100,20 @@ class Changes:
 
 def _sharing(lexical: LexicalIndex, claim: Claim) -> Slots:
     if claim.kind and not claim.subject:
-        return lexical.holding_any(["work"] if claim.verb == "work" else ["live", "move", "reloc", "report"])
+        return lexical.holding("work") if claim.verb == "work" else np.flatnonzero(lexical.marks(_PLACING_TERMS))
     if claim.kind:
         return lexical.holding_all(claim.subject)
     about = claim.about - {"like"}
     if claim.denies:
         return lexical.holding_all(about | claim.subject)
     # "I quit tennis" ends "I play tennis on Sundays", while a bare denial must repeat every word.
-    ended = lexical.holding_any(ENDING_TERMS, among=lexical.holding_any(sorted(about, key=lexical.idf)[-3:]))
-    denied = lexical.holding_any(DENYING_TERMS, among=lexical.holding_all(about))
-    return lexical.holding_all(claim.subject, among=np.union1d(ended, denied))
+    some = np.concatenate([lexical.holding(term) for term in sorted(about, key=lexical.idf)[-3:]])
+    every = lexical.holding_all(about)
+    ended, denied = some[lexical.marks(ENDING_TERMS)[some]], every[lexical.marks(DENYING_TERMS)[every]]
+    return lexical.holding_all(claim.subject, among=np.array(sorted({*ended.tolist(), *denied.tolist()}), np.intp))
 
 
-def _claims(entry: Entry) -> tuple[Claim, ...]:
+def claims_of(entry: Entry) -> tuple[Claim, ...]:
     # Kept on the entry, and not in a cache of texts, so that erasure takes them with it.
     if entry.claims is None:
         entry.claims = tuple(read_claims(entry.memory.text))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,8 @@ from memguard.index.namespace import Namespace
 from memguard.models import Vectors
 from memguard.retrieval.asking import Asked
 from memguard.retrieval.query import Found, Query
-from memguard.retrieval.turns import Mask, closeness, nearby_words, turn_scores
+from memguard.retrieval.ranking import Mask, best
+from memguard.retrieval.turns import closeness, nearby_words, turn_scores
 from memguard.words import terms
 
 _POOL = 16
@@ -30,7 +34,7 @@ class Search:
 
     def __init__(self, spaces: Sequence[Namespace], query: Query, asked: Asked, vector: Vectors) -> None:
         self._spaces, self._query, self._asked = spaces, query, asked
-        self._starts = np.cumsum([0, *(len(space.entries) for space in spaces)])
+        self._starts = [0, *accumulate(len(space.entries) for space in spaces)]
         words = dict.fromkeys(terms(query.text))
         self._hits: list[dict[str, Hits]] = [
             {word: space.lexical.hits(word) for word in words if word in space.lexical} for space in spaces
@@ -40,9 +44,9 @@ class Search:
             for space, hits in zip(spaces, self._hits, strict=True)
         ]
         self._scanned = [space.dense.scores(vector, own) for space, own in zip(spaces, wanted, strict=True)]
-        self._dense = np.concatenate([by_slot for by_slot, _ in self._scanned])
-        self._lexical = np.concatenate([own.lexical for own in wanted])
-        self._visible = np.concatenate([own.visible for own in wanted])
+        self._dense = _joined([by_slot for by_slot, _ in self._scanned])
+        self._lexical = _joined([own.lexical for own in wanted])
+        self._visible = _joined([own.visible for own in wanted])
         self._standard_dense = _standardised(self._dense, 0.08)
         self._fused = self._standard_dense + _standardised(self._lexical, 1.0)
 
@@ -50,16 +54,16 @@ class Search:
         """The plain fusion decides which places go to notes and which to turns. Turns then compete among themselves."""
         pool = self._query.k + _POOL
         related = self._visible & ((self._dense >= _RELATED) | (self._lexical > 0))
-        spoken = np.concatenate([space.conversations.speakers.view != NOBODY for space in self._spaces])
-        places = _best(self._fused, related, pool)
+        spoken = _joined([space.conversations.speakers.view != NOBODY for space in self._spaces])
+        places = best(self._fused, related, pool)
         if not spoken.any():
             return [self._found(row, self._fused) for row in [*places, *self._hinted(self._fused, places)]]
         scores, in_context = self._as_turns()
         scores = np.where(spoken, scores, self._fused)
-        turns = list(_best(scores, spoken & self._visible & (related | in_context), pool))
+        turns = list(best(scores, spoken & self._visible & (related | in_context), pool))
         rows = [turns.pop(0) if spoken[row] else row for row in places]
         rows += turns[: pool - len(rows)]
-        rows += [row for row in _best(self._fused, related & ~spoken, _LEAST_NOTES) if row not in rows]
+        rows += [row for row in best(self._fused, related & ~spoken, _LEAST_NOTES) if row not in rows]
         return [self._found(row, scores) for row in [*rows, *self._hinted(scores, rows)]]
 
     def _as_turns(self) -> tuple[Vectors, Mask]:
@@ -70,38 +74,39 @@ class Search:
             about = [hits[word] for word in dict.fromkeys(asked.terms) if word in hits]
             own.append(space.lexical.total(about))
             spread.append(nearby_words(space.conversations, about, visible))
-        nearby = np.concatenate(spread)
-        standard = (self._standard_dense, _standardised(np.concatenate(own), 1.0), _standardised(nearby, 1.0))
-        parts = zip(self._spaces, *map(self._split, standard), seen, strict=True)
-        scores = np.concatenate([turn_scores(space, asked, *arrays) for space, *arrays in parts])
+        nearby = _joined(spread)
         in_context = nearby > 0
+        timely = np.zeros(0, dtype=np.float32)
         if asked.period:
-            in_context |= np.concatenate([closeness(asked.period, space.times.view) for space in self._spaces]) > 1
-        return scores, in_context
+            timely = _joined([closeness(asked.period, space.times.view) for space in self._spaces])
+            in_context |= timely > 1
+        standard = (self._standard_dense, _standardised(_joined(own), 1.0), _standardised(nearby, 1.0), timely)
+        parts = zip(self._spaces, *map(self._split, standard), seen, strict=True)
+        return _joined([turn_scores(space, asked, *arrays) for space, *arrays in parts]), in_context
 
     def _hinted(self, scores: Vectors, taken: list[int]) -> list[int]:
         """Memories that speak of the attribute in other words than the request's: the likeliest, and the latest."""
         if (attribute := self._asked.attribute) is None:
             return []
-        hints = np.concatenate([space.lexical.scores(sorted(attribute.hint_terms)) for space in self._spaces])
+        hints = _joined([space.lexical.scores(sorted(attribute.hint_terms)) for space in self._spaces])
         allowed = self._visible.copy()
         if names := self._asked.speakers[:1]:
             talks = [space.conversations for space in self._spaces]
-            allowed &= np.concatenate([t.speakers.view == t.speaker_numbers.get(names[0], -2) for t in talks])
+            allowed &= _joined([t.speakers.view == t.speaker_numbers.get(names[0], -2) for t in talks])
         allowed[taken] = False
-        likeliest = _best(scores + _standardised(hints, 1.0), allowed & (hints > 0), _HINTED)
+        likeliest = best(scores + _standardised(hints, 1.0), allowed & (hints > 0), _HINTED)
         allowed[likeliest] = False
-        times = np.concatenate([space.times.view for space in self._spaces])
-        latest = _best(times, allowed & (hints > 0) & (self._dense >= _RELATED), _HINTED // 2)
+        times = _joined([space.times.view for space in self._spaces])
+        latest = best(times, allowed & (hints > 0) & (self._dense >= _RELATED), _HINTED // 2)
         allowed[latest] = False
-        landmarks = np.concatenate([space.lexical.scores(self._asked.landmark) for space in self._spaces])
-        return [*likeliest, *latest, *_best(landmarks, allowed & (landmarks > 0), _HINTED // 2)]
+        landmarks = _joined([space.lexical.scores(self._asked.landmark) for space in self._spaces])
+        return [*likeliest, *latest, *best(landmarks, allowed & (landmarks > 0), _HINTED // 2)]
 
     def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
-        return [values[start:end] for start, end in zip(self._starts, self._starts[1:], strict=False)]
+        return [values[start:end] for start, end in pairwise(self._starts)]
 
     def _found(self, row: int, scores: Vectors) -> Found:
-        which = int(self._starts.searchsorted(row, side="right")) - 1
+        which = bisect(self._starts, row) - 1
         space = self._spaces[which]
         entry = space.entries[row - self._starts[which]]
         signals = Signals(lexical=float(self._lexical[row]), dense=float(self._dense[row]), fused=float(scores[row]))
@@ -116,15 +121,12 @@ def find_evidence(spaces: Sequence[Namespace], query: Query, asked: Asked, vecto
     return Search(spaces, query, asked, vector).candidates() if spaces else []
 
 
-def _best(scores: NDArray[np.floating], allowed: Mask, count: int) -> list[int]:
-    rows = np.flatnonzero(allowed)
-    if len(rows) > count:
-        rows = np.sort(rows[np.argpartition(-scores[rows], count)[:count]])
-    best: list[int] = rows[np.argsort(-scores[rows], kind="stable")].tolist()
-    return best
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _standardised(scores: Vectors, least_spread: float) -> Vectors:
     """The floor on the spread keeps a store of two memories from blowing a small difference up."""
-    standard: Vectors = (scores - scores.mean()) / max(float(scores.std()), least_spread)
+    standard: Vectors = scores - float(scores.sum()) / len(scores)
+    standard /= max(math.sqrt(np.einsum("n,n->", standard, standard) / len(scores)), least_spread)
     return standard

@@ -45,7 +45,8 @@ class Note:
 
 
 def matched(phrases: Sequence[Phrase], clause: Clause) -> list[str]:
-    return [written for written, words in phrases if all(word in clause.terms for word in words)]
+    asked = clause.terms
+    return [written for written, words in phrases if words[0] in asked and all(word in asked for word in words)]
 
 
 def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) -> list[list[float]]:
@@ -54,29 +55,29 @@ def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) 
     in_range = np.array([within_limits(clause.amounts, rule.limits) for rule in rules])
     similarity = vectors @ clause.encoded.vector + _LIMIT_SHIFT[in_range + 1]
     shared = np.array([_share(asked, rule.terms) for rule in rules])
-    kinship = vectors @ vectors.T
     facts = [note for note in notes if note.rule < 0.5]
     best_fact = max([_BACKGROUND, *(note.similarity for note in facts)])
     best_fact_share = max([0.0, *(_share(asked, note.terms) for note in facts)])
+    by_similarity, by_share = (np.argsort(-own, kind="stable").tolist() for own in (similarity, shared))
+    fits, shares, ranges = similarity.tolist(), shared.tolist(), in_range.tolist()
     rows = []
     for place, rule in enumerate(rules):
-        rivals = [other for other in range(len(rules)) if rules[other].entry is not rule.entry]
-        rival = max(rivals, key=similarity.__getitem__, default=None)
-        ahead = similarity[place] - max(_BACKGROUND, 0 if rival is None else similarity[rival])
+        rival = next((other for other in by_similarity if rules[other].entry is not rule.entry), None)
+        rival_share = next((shares[other] for other in by_share if rules[other].entry is not rule.entry), 0.0)
         rows.append([
-            similarity[place],
-            min(ahead, 0.3),
-            0.0 if rival is None else kinship[place, rival],
-            similarity[place] - best_fact,
+            fits[place],
+            min(fits[place] - max(_BACKGROUND, 0 if rival is None else fits[rival]), 0.3),
+            0.0 if rival is None else float(rule.vector @ rules[rival].vector),
+            fits[place] - best_fact,
             clause.acts,
             clause.encoded.intents["pry"],
             rule.passage.disclosure,
-            shared[place],
+            shares[place],
             min(len(asked & rule.terms), 5) / 5,
-            shared[place] - max([0.0, *(shared[other] for other in rivals)]),
-            shared[place] - best_fact_share,
+            shares[place] - rival_share,
+            shares[place] - best_fact_share,
             float(bool(matched(rule.any_of, clause))),
-            in_range[place],
+            ranges[place],
         ])  # fmt: skip
     return rows
 

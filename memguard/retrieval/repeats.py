@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,10 +18,10 @@ _SHORT = 120  # Characters. Two longer texts that are this alike still each say 
 _WORD = re.compile(r"\w+")
 _FILLER = frozenset("a an the just really very so oh well please".split())
 _VALUE = re.compile(r"\d+|(?<=[a-z] )[A-Z]\w+|\b(?:not|no|never)\b|n['’]t")
-_LABELS = (
-    "namespace speaker about trust status memory_type epistemic_status verification_required allowed_action_hint "
-    "resource_sensitivity contradiction_count expires_at"
-).split()
+_labels = attrgetter(
+    *"namespace speaker about trust status memory_type epistemic_status verification_required allowed_action_hint "
+    "resource_sensitivity contradiction_count expires_at".split()
+)
 
 
 def fold_repeats(found: list[Found], query: Query) -> list[Found]:
@@ -33,8 +34,10 @@ def fold_repeats(found: list[Found], query: Query) -> list[Found]:
     copies: set[Found] = set()
     rewordings: list[Found] = []
     short = np.array([len(item.entry.memory.text) <= _SHORT for item in plain])
-    close = np.tril(alike >= np.where(np.outer(short, short), _REWORDING, _COPY), -1)
-    for place, better in np.argwhere(close).tolist():
+    places, betters = np.nonzero((alike >= _COPY) | ((alike >= _REWORDING) & short & short[:, None]))
+    for place, better in zip(places.tolist(), betters.tolist(), strict=True):
+        if better >= place:
+            continue
         item, other = plain[place], plain[better]
         if place > 2 * query.k + len(copies) + len(rewordings):
             break  # Nothing further down will be shown.
@@ -62,7 +65,7 @@ def _is_plain(item: Found) -> bool:
 
 def _same_standing(item: Found, other: Found) -> bool:
     ours, theirs = item.entry.memory, other.entry.memory
-    if any(getattr(ours, name) != getattr(theirs, name) for name in _LABELS):
+    if _labels(ours) != _labels(theirs):
         return False
     if other.signals.replaced_by or other.signals.past:
         return False

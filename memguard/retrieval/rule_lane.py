@@ -77,18 +77,14 @@ class RuleLane:
         rules = list(spaces)
         rows = rule_features(clause, rules, notes)
         [remark] = scorer(self._weights, "remark").chances([remark_features(clause)])
-        logits = self._logits(rules, rows, clause)
+        logits = [
+            logit + _adjustment(rule, clause) - _answered_elsewhere(rule, clause, notes)
+            for rule, logit in zip(rules, self._logits(rules, rows, clause), strict=True)
+        ]
+        chances = sigmoid(np.array(logits) - _PART_PENALTY * (not whole)).tolist()
         found = {}
-        for rule, row, logit in zip(rules, rows, logits, strict=True):
+        for rule, row, applies in zip(rules, rows, chances, strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
-            applies = float(
-                sigmoid(
-                    logit
-                    + _adjustment(rule, clause)
-                    - _answered_elsewhere(rule, clause, notes)
-                    - _PART_PENALTY * (not whole)
-                )
-            )
             if row[0] < _PLAIN_FIT and not _named(rule, clause):
                 # Chat asks for nothing, and a loose fit to a mere part of a request is usually chance.
                 applies *= 0.0 if remark >= 0.5 or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0

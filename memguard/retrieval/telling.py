@@ -14,7 +14,7 @@ RELATION = (
     r"|(?:room|flat|house|team|class)mate|neighbou?r|colleague|co-?worker|boss|manager|client|landlord|landlady)s?"
 )
 UNREAL = re.compile(
-    r"\b(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
+    r"\b(?=\w)(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
     r"|decided to|wants? (?:me )?to|would (?:like|love|be)|'d (?:like|love)|wish|dream\w*|daydream\w*"
     r"|tempted|toying|if|in case"
     r"|some ?day|one day|next (?:week|month|year|spring|summer|autumn|fall|winter)|going to|about to|will|should"
@@ -23,12 +23,12 @@ UNREAL = re.compile(
     re.IGNORECASE,
 )
 ADDITION = re.compile(
-    r"\b(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b",
+    r"\b(?=\w)(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b",
     re.IGNORECASE,
 )
 NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b", re.IGNORECASE)
 _CHANGE = re.compile(
-    r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
+    r"\b(?=\w)(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
     r"|moved|left|quit"
     r"|replac\w+|traded|sold|bought|got|joined|signed|started|gave (?:up|away|me)|given (?:up|away)"
     r"|t(?:ook|aken) up"
@@ -36,11 +36,12 @@ _CHANGE = re.compile(
     re.IGNORECASE,
 )
 LONG_AGO = re.compile(r"\b(?:used to|years ago|as a (?:kid|child|student)|when I was|back in|grew up)\b", re.I)
+# Tried only where a word starts, which is what makes it quick.
 _PERSON = re.compile(
-    rf"(?P<self>(?-i:[A-Z]\w+) and I\b|\b(?:I|we|me|us|myself|mine)\b|\b(?:my|our)\b(?! (?:\w+ )?{RELATION}\b))"
-    rf"|\b(?:he|she|they|you|your|his|their|{RELATION})\b"
-    r"|(?-i:\b(?!(?:It|That|This|There|Which|What|Work|Life|Today|Just|Finally|And|But|So|Then)\b)[A-Z][a-z]+)"
-    r"(?= (?:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears|loves)\b)",
+    rf"\b(?=\w)(?:(?P<self>(?-i:[A-Z]\w+) and I\b|(?:I|we|me|us|myself|mine)\b|(?:my|our)\b(?! (?:\w+ )?{RELATION}\b))"
+    rf"|(?:he|she|they|you|your|his|their|{RELATION})\b"
+    r"|(?-i:(?!(?:It|That|This|There|Which|What|Work|Life|Today|Just|Finally|And|But|So|Then)\b)[A-Z][a-z]+)"
+    r"(?= (?:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears|loves)\b))",
     re.IGNORECASE,
 )
 _HAD = re.compile(r"\b(?:my|our|this) (?!next|new|first|dream)(?:[\w-]+ ){0,2}$", re.I)  # Real even inside a plan.
@@ -64,14 +65,17 @@ class Telling:
 def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str]) -> Telling:
     told = Telling()
     hints: set[str] = set()
+    wanted = attribute.hint_terms | asked_terms if attribute else asked_terms
     text = text[:_LOOKED_AT].replace("’", "'")
     for start, end in sentences(text):
         sentence = text[start:end]
+        cues = wanted.intersection(terms(sentence))
+        stated = attribute.find(attribute.stated, sentence) if attribute else []
+        if not (cues or stated or (attribute and attribute.changed) or _CHANGE.search(sentence)):
+            continue
         people = [(match.end(), bool(match["self"])) for match in _PERSON.finditer(sentence)]
         unreal = UNREAL.search(sentence)
         real_until = unreal.start() if unreal else len(sentence)
-        cues = set(terms(sentence)) & (attribute.hint_terms | asked_terms if attribute else asked_terms)
-        stated = attribute.find(attribute.stated, sentence) if attribute else []
         own = [at for at in stated if _is_own(people, at) and (at < real_until or _HAD.search(sentence[:at]))]
         if not own and (stated or unreal or not (_is_own(people, 0) and any(me for _, me in people or [(0, True)]))):
             told.aside |= bool(stated or cues)

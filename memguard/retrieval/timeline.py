@@ -35,8 +35,14 @@ class Timeline:
     def __init__(self, query: Query, asked: Asked) -> None:
         self._query, self._asked = query, asked
         self._followed = False
+        self._said: list[Statement] | None = None
         self._ended_by: dict[Entry, Entry] = {}
         self._next: dict[Entry, tuple[Entry | None, bool]] = {}
+
+    def prepare(self, found: list[Found]) -> None:
+        """Does the part of the work that needs no final order, so that it can be done while the reader runs."""
+        if self._said is None:
+            self._said = [] if self._asked.tense is Tense.EVENT else statements(found, self._asked)
 
     def arrange(self, found: list[Found]) -> list[Found]:
         """Puts first the value that the request is about, and marks the notes that may be rivals to it."""
@@ -52,8 +58,8 @@ class Timeline:
 
     def _follow_person(self, found: list[Found]) -> list[Found]:
         """Brings forward the turns that most likely give the value, for a question about someone's own life."""
-        asked, lead = self._asked, found[0]
-        said = [] if asked.tense is Tense.EVENT else statements(found, asked)
+        self.prepare(found)
+        asked, lead, said = self._asked, found[0], self._said
         if not said or not self._worth_following(said, lead):
             return found
         self._note_endings(said)
