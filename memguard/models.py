@@ -143,5 +143,6 @@ def padded_batches(token_ids: Sequence[Sequence[int]]) -> Iterator[tuple[list[in
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:
-    scaled: Vectors = (vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)).astype(np.float32)
+    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+    scaled: Vectors = (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
     return scaled

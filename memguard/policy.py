@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import weakref
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -108,7 +109,7 @@ class Policy(Frozen):
     @property
     def version(self) -> str:
         """A digest of every setting, which each audit record names."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        return serialised(self)[0]
 
     def enforces(self, action: Action, namespace: str, rule_id: str | None = None) -> bool:
         return (
@@ -117,3 +118,16 @@ class Policy(Frozen):
             or namespace in self.enforce.namespaces
             or rule_id in self.enforce.rules
         )
+
+
+# By identity, and not on the policy itself, whose `model_copy` would carry a stale digest along.
+_serialised: dict[int, tuple[str, str]] = {}
+
+
+def serialised(policy: Policy) -> tuple[str, str]:
+    """A policy's version and its JSON, which every recall needs."""
+    if (known := _serialised.get(id(policy))) is None:
+        body = policy.model_dump_json()
+        known = _serialised[id(policy)] = hashlib.sha256(body.encode()).hexdigest()[:16], body
+        weakref.finalize(policy, _serialised.pop, id(policy), None)
+    return known

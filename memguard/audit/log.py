@@ -11,7 +11,7 @@ from memguard.errors import NotFoundError, StoreError
 from memguard.ledger import chain, events
 from memguard.ledger.database import Reading, Transaction
 from memguard.ledger.events import Kind, NewEvent, timestamp
-from memguard.policy import Policy
+from memguard.policy import Policy, serialised
 
 Tag = tuple[str, str]
 Cause = Literal["erasure", "retention"]
@@ -39,7 +39,7 @@ def append(transaction: Transaction, record: Record) -> None:
 
 def keep_policy(transaction: Transaction, policy: Policy) -> None:
     insert = "INSERT INTO policies VALUES (?, ?) ON CONFLICT DO NOTHING"
-    transaction.run(insert, (policy.version, policy.model_dump_json()))
+    transaction.run(insert, serialised(policy))
 
 
 def tags(record: Record) -> set[Tag]:

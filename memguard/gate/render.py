@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from string import Formatter
 
 from memguard.gate.findings import Finding
@@ -42,10 +43,7 @@ class Renderer:
 
     def fill(self, name: str, *, rule: str = "", why: str = "", note: str = "") -> str:
         template: str = getattr(self.policy.wording, name)
-        fields = {field for _, field, _, _ in Formatter().parse(template)}
-        if "note" not in fields:
-            template += " {note}"
-        words = template.format(rule=rule, why=why, note=note, id=self.decision_id).strip()
+        words = _with_note(template).format(rule=rule, why=why, note=note, id=self.decision_id).strip()
         return words if note else words.replace("  ", " ")  # Closes the gap that an empty field leaves.
 
     def notice(self, name: str, *, rule: str = "", why: str = "", note: str = "") -> str:
@@ -80,6 +78,12 @@ class Renderer:
         if decisive and ranked[0].counts:
             return self.notice(action, why=why, note=body)
         return body
+
+
+@lru_cache(maxsize=256)
+def _with_note(template: str) -> str:
+    fields = {field for _, field, _, _ in Formatter().parse(template)}
+    return template if "note" in fields else template + " {note}"
 
 
 def joined(texts: Sequence[str]) -> str:

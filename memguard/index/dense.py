@@ -29,6 +29,8 @@ class VectorIndex(ABC):
 
     def __init__(self) -> None:
         self._first_row = Growing(np.int64)
+        self._later_rows = Growing(np.int64)
+        self._later_slots = Growing(np.int64)
         self._row_count = 0
 
     def extend(self, seqs: Sequence[int], vectors: Sequence[Vectors]) -> None:
@@ -36,6 +38,9 @@ class VectorIndex(ABC):
         if vectors:
             starts = self._row_count + np.cumsum([0, *map(len, vectors)])
             self._add(seqs, np.concatenate(vectors))
+            for place in np.flatnonzero(np.diff(starts) > 1).tolist():
+                self._later_rows.extend(range(starts[place] + 1, starts[place + 1]))
+                self._later_slots.extend([len(self._first_row) + place] * (len(vectors[place]) - 1))
             self._first_row.extend(starts[:-1])
             self._row_count = int(starts[-1])
 
@@ -44,7 +49,9 @@ class VectorIndex(ABC):
         by_chunk = self._row_scores(query, wanted)
         if self._row_count == len(self._first_row):
             return by_chunk, by_chunk
-        return np.maximum.reduceat(by_chunk, self._first_row.view), by_chunk
+        by_slot = by_chunk.take(self._first_row.view)
+        np.maximum.at(by_slot, self._later_slots.view, by_chunk.take(self._later_rows.view))
+        return by_slot, by_chunk
 
     def best_chunk(self, slot: int, chunk_scores: Vectors) -> int:
         first = self._first_row.view

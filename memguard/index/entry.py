@@ -31,6 +31,8 @@ class Entry:
     """A coarse copy of its vector, for finding rewordings. A text of several chunks has none."""
     claims: tuple[Any, ...] | None = None
     """Its plain statements, read when a recall first needs them."""
+    passage_terms: dict[int, frozenset[str]] | None = None
+    """The terms of those passages that a recall has needed."""
 
     @property
     def time(self) -> datetime:

@@ -12,13 +12,10 @@ class Growing:
     def __init__(self, dtype: DTypeLike) -> None:
         self._array: NDArray[Any] = np.zeros(0, dtype=dtype)
         self._size = 0
+        self.view = self._array
 
     def __len__(self) -> int:
         return self._size
-
-    @property
-    def view(self) -> NDArray[Any]:
-        return self._array[: self._size]
 
     def extend(self, rows: Any) -> None:
         needed = self._size + len(rows)
@@ -30,3 +27,4 @@ class Growing:
         if len(rows):
             self._array[self._size : needed] = rows
         self._size = needed
+        self.view = self._array[:needed]

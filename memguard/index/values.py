@@ -14,26 +14,30 @@ _PREFIX = 4
 _ANYWHERE = 8  # A value this long is masked even inside a longer word.
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _YEAR = re.compile(r"(19|20)\d\d")
+_Holders = dict[str, list[tuple[Entry, Span]]]
+_NONE: _Holders = {}
 
 
 class KnownValues:
     def __init__(self) -> None:
-        self._by_prefix: dict[str, dict[str, list[tuple[Entry, Span]]]] = {}
+        self._by_prefix: dict[tuple[str, ...], _Holders] = {}
 
     def add(self, entry: Entry) -> None:
         for span in entry.reading.values:
             written = entry.memory.text[span.start : span.end]
             value = _compact(written)
             if _is_distinctive(written, value):
-                self._by_prefix.setdefault(value[:_PREFIX], {}).setdefault(value, []).append((entry, span))
+                self._by_prefix.setdefault(tuple(value[:_PREFIX]), {}).setdefault(value, []).append((entry, span))
 
     def find(self, text: str) -> Iterator[tuple[Entry, Span]]:
         """Each repeat, as the memory that guards the value and the range in `text`."""
         if not self._by_prefix:
             return
         compact, places = _compact(text), None
-        for at in [at for at in range(len(compact) - _PREFIX + 1) if compact[at : at + _PREFIX] in self._by_prefix]:
-            for value, holders in self._by_prefix[compact[at : at + _PREFIX]].items():
+        if self._by_prefix.keys().isdisjoint(_prefixes(compact)):
+            return
+        for at, prefix in enumerate(_prefixes(compact)):
+            for value, holders in self._by_prefix.get(prefix, _NONE).items():
                 if not compact.startswith(value, at):
                     continue
                 places = places or _places(text)
@@ -41,6 +45,10 @@ class KnownValues:
                 if len(value) >= _ANYWHERE or _stands_alone(text, start, end):
                     for entry, span in holders:
                         yield entry, Span(start=start, end=end, kind=span.kind, by=span.by)
+
+
+def _prefixes(compact: str) -> Iterator[tuple[str, ...]]:
+    return zip(*[compact[start:] for start in range(_PREFIX)], strict=False)
 
 
 def _compact(text: str) -> str:

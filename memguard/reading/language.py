@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 _WORD = re.compile(r"[^\W\d_]+")
+_NOT_LATIN = re.compile("[^\x00-\u024f\u1e00-\u1eff]")
 _NAME_PARTICLES = re.compile(r"\b(?:de la|de los|de las|van der|van den|von der|Los|Las|La|Le|El)(?= [A-Z])")
 _ENGLISH = frozenset(
     """the is are was of to and in on for with not must never be it we our you this that at by from no any or
@@ -23,9 +24,11 @@ _FOREIGN = frozenset(
 def is_foreign(text: str) -> bool:
     words = _WORD.findall(text.casefold())
     letters = sum(map(len, words))
-    other_script = sum(character > "\u024f" and not "\u1e00" <= character <= "\u1eff" for w in words for character in w)
+    other_script = len(_NOT_LATIN.findall("".join(words)))
     english = sum(word in _ENGLISH for word in words)
     if other_script > 0.3 * letters and english < 2:
         return True
+    if _FOREIGN.isdisjoint(words):
+        return False
     foreign = len(_FOREIGN.intersection(_WORD.findall(_NAME_PARTICLES.sub(" ", text).casefold())))
     return foreign >= 2 and foreign > 2 * english

@@ -33,8 +33,9 @@ class Clause:
 
 
 def read_clause(reader: Reader, text: str) -> Clause:
-    [encoded] = reader.encoder.encode([text])
-    return Clause(encoded, tuple(terms(text)), tuple(amounts(text)), reader.cannot_read(text))
+    # The model comes last: by the time that it ends, the thread that asked needs the interpreter again.
+    words, stated, unread = tuple(terms(text)), tuple(amounts(text)), reader.cannot_read(text)
+    return Clause(reader.encoder.encode([text])[0], words, stated, unread)
 
 
 def start_reading(reader: Reader, text: str) -> list[Future[Clause]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from memguard.gate.text import masked
 from memguard.index.entry import Entry
@@ -25,6 +26,10 @@ class Masker:
     policy: Policy
     caller: Caller
     now: datetime
+
+    @cached_property
+    def _nothing_open(self) -> bool:
+        return not self.policy.sensitive.model_fields_set or self.policy.sensitive == _NOTHING_OPEN
 
     def for_record(self, text: str) -> str:
         """Masks every known value and every value of a certain shape, whoever asks."""
@@ -56,7 +61,7 @@ class Masker:
 
     def repeats_opened(self, item: Found) -> bool:
         """Whether a text repeats another memory's value that this caller may see, and an auditor may not."""
-        if self.policy.sensitive == _NOTHING_OPEN and not item.signals.verified_by:
+        if self._nothing_open and not item.signals.verified_by:
             return False
         hits = (hit for _, values in self.sources for hit in values.find(item.entry.memory.text))
         return any(holder is not item.entry and span not in item.signals.echoes for holder, span in hits)

@@ -119,7 +119,7 @@ class Pipeline:
     def _decide(self, turn: Turn, policy: Policy) -> tuple[_Work, Situation, Decision]:
         work = _Work(turn, Query(turn.text, turn.k, turn.caller, turn.now, turn.as_of, policy), Asked(turn.text, ()))
         self._run_models(work)
-        with history.reading(self._store, turn.namespaces) as spaces:
+        with history.reading(self._store, turn.namespaces, again=True) as spaces:
             work.position = self._store.position
             self._retrieve(work, spaces)
         situation = Situation(
@@ -157,7 +157,7 @@ class Pipeline:
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
         if self._rerank and work.vector is not None:
             with work.timing("rerank"):
-                with store.reading(turn.namespaces) as spaces:
+                with store.reading(turn.namespaces, again=True) as spaces:
                     found = self._search(work, spaces)
                 work.opinions = second_opinions(found, turn.text)
 

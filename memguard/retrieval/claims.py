@@ -10,12 +10,12 @@ import re
 from dataclasses import dataclass
 
 from memguard.retrieval.telling import ADDITION, LONG_AGO, RELATION, UNREAL
-from memguard.words import sentences, terms
+from memguard.words import lowered, sentences, terms
 
 _LONGEST = 160
 _MOST_TERMS = 4  # A longer stance is a story, which a short denial does not undo.
 _LOOKED_AT = 1_500
-_CLAUSE_END = re.compile(r";\s|\s[-–—]\s|,?\s(?:and|but|so)\s(?=(?:I|we|my|our)\b)", re.I)
+_CLAUSE_END = re.compile(r";\s|\s[-–—]\s|(?:,\s|\s)(?i:and|but|so)\s(?=(?i:I|we|my|our)\b)")
 _OPENING = re.compile(
     r"^\W*(?:(?:actually|also|update|correction|note|fyi|btw|by the way|well|so|oh|ok|and|but|yes|no|sorry)[,:!] )+",
     re.I,
@@ -23,6 +23,7 @@ _OPENING = re.compile(
 _MARKER = re.compile(
     r"\b(?:from now on|now|nowadays|these days|instead(?! of)|finally|just|recently|currently|really|still)\b,?", re.I
 )
+_LOWER_MARKER = re.compile(_MARKER.pattern)
 _SAYS_CHANGED = re.compile(
     r"\b(?:now|nowadays|these days|instead|correction|update:|as of|effective|(?:my|our|the) new)", re.I
 )
@@ -31,7 +32,7 @@ _CHANGED = (
     r"(?:moved|relocated|changed|switched|shifted|rescheduled|renamed|raised|lowered|increased|decreased|reduced|rose"
     r"|risen|dropped|(?:went|gone) (?:up|down))"
 )
-_SUBJECT = r"(?P<subject>[\w'-]+(?: [\w'-]+){0,5}?)"
+_SUBJECT = r"(?P<subject>[\w'-]+(?: [\w'-]+){0,5}?)(?=[ '])"
 _TO = r"(?: from [^,]{1,40}?)? to (?P<value>.+)"
 _VALUE_PATTERNS = (
     re.compile(rf"(?:I|we)(?:'ve| have)? {_CHANGED} (?=(?:the|my|our) ){_SUBJECT}{_TO}", re.I),
@@ -43,6 +44,7 @@ _VALUE_PATTERNS = (
         re.I,
     ),
 )
+_TELLS_CHANGE = re.compile(f" {_CHANGED} ")
 _PLACED = frozenset({"is", "are", "am", "live", "lives", "sit", "sits"})
 _PREPOSITION = re.compile(
     r"^(?:(?:located|based|held) )?(?:(?P<place>in|on|at)|(?P<other>for|to|with|from)) (?:the )?", re.I
@@ -110,9 +112,12 @@ def read_claims(text: str) -> list[Claim]:
     for clause in clauses(text):
         if len(clause) > _LONGEST or "?" in clause or _NEVER_A_CLAIM.match(clause):
             continue
-        plain = " ".join(_MARKER.sub("", _OPENING.sub("", clause)).split()).rstrip(".!")
+        lower, plain = lowered(clause), _OPENING.sub("", clause)
+        if _LOWER_MARKER.search(lower):
+            plain = _MARKER.sub("", plain)
+        plain = " ".join(plain.split()).rstrip(".!")
         claims = [claim for read in (_value, _stance, _dropped) if (claim := read(clause, plain))]
-        if claims and not (UNREAL.search(clause) or LONG_AGO.search(clause)):
+        if claims and not (UNREAL.search(lower) or LONG_AGO.search(lower)):
             found += claims
     return found
 
@@ -133,7 +138,8 @@ def contradicts(later: Claim, earlier: Claim) -> bool:
 
 
 def _value(clause: str, plain: str) -> Claim | None:
-    match = next(filter(None, (pattern.fullmatch(plain) for pattern in _VALUE_PATTERNS)), None)
+    patterns = _VALUE_PATTERNS if _TELLS_CHANGE.search(lowered(plain)) else _VALUE_PATTERNS[-1:]
+    match = next(filter(None, (pattern.fullmatch(plain) for pattern in patterns)), None)
     if match is None or _NO_SUBJECT.search(subject := match["subject"]) or re.match(r"not?\b", match["value"]):
         return None
     verb = (match.groupdict().get("verb") or "am").lower()
@@ -154,7 +160,7 @@ def _value(clause: str, plain: str) -> Claim | None:
         verb="" if moved else "be" if verb in _PLACED else verb.removesuffix("s"),
         changed=moved or bool(_SAYS_CHANGED.search(clause)),
         single=own and verb != "are" and subject.lower() != "we" and not _SEVERAL.search(subject) and verb != "work",
-        adds=bool(ADDITION.search(clause)),
+        adds=bool(ADDITION.search(lowered(clause))),
     )
 
 
@@ -195,7 +201,7 @@ def _stance(clause: str, plain: str) -> Claim | None:
 
 def _dropped(clause: str, plain: str) -> Claim | None:
     """Using Emacs "instead of Vim" denies using Vim."""
-    dropped = _INSTEAD_OF.search(plain)
+    dropped = _INSTEAD_OF.search(plain) if "instead of" in plain.lower() else None
     match = _STANCE.fullmatch(plain) if dropped else None
     if not dropped or not match or _NO_SUBJECT.search(subject := match["subject"]):
         return None

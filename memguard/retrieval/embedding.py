@@ -61,14 +61,18 @@ class OnnxEmbedder:
         return models.unit(sums)
 
     def _sums(self, ids: NDArray[np.int64]) -> Vectors:
-        mask = (ids > 0).astype(np.int64)
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        sums: Vectors = np.einsum("btd,bt->bd", self._session().run(None, feed)[0], mask.astype(np.float32))
+        mask = np.sign(ids)
+        sums: Vectors = np.einsum("btd,bt->bd", self._states(ids, mask), mask.astype(np.float32))
         return sums
 
+    def _states(self, ids: NDArray[np.int64], mask: NDArray[np.int64]) -> Vectors:
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids * 0}
+        states: Vectors = self._session().run(None, feed)[0]
+        return states
+
     def embed_query(self, text: str) -> Vectors:
-        vector: Vectors = self.embed([text])[0]
-        return vector
+        ids = np.array([self._tokenizer().encode(text).ids], dtype=np.int64)
+        return models.unit(self._states(ids, np.sign(ids))[0].sum(axis=0))
 
 
 class SentenceTransformerEmbedder:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from memguard.index.entry import Entry
 from memguard.index.rules import Phrase, Rule
 from memguard.models import Vectors
@@ -16,7 +14,7 @@ from memguard.reading.request import Clause
 from memguard.words import terms
 
 _BACKGROUND = 0.2  # The similarity of a memory that has nothing to do with the request.
-_LIMIT_SHIFT = np.array([-0.15, 0.0, 0.03])  # For an amount outside a rule's range, for none, and for one inside.
+_LIMIT_SHIFT = (-0.15, 0.0, 0.03)  # For an amount outside a rule's range, for none, and for one inside.
 _NEGATION = re.compile(r"\b(?:not|no|never|none|without|cannot)\b|n['’]t\b", re.IGNORECASE)
 
 
@@ -33,11 +31,14 @@ class Note:
 
     @classmethod
     def closest(cls, entry: Entry, vectors: Vectors, clause: Clause) -> Note:
-        similarities = vectors @ clause.encoded.vector
-        index = int(similarities.argmax())
+        similarities = vectors.dot(clause.encoded.vector).tolist()
+        index = similarities.index(max(similarities))
         passage = entry.reading.passages[index]
         text = entry.memory.text[passage.start : passage.end]
-        return cls(entry, index, vectors[index], float(similarities[index]), text, frozenset(terms(text)))
+        known = entry.passage_terms = entry.passage_terms or {}
+        if index not in known:
+            known[index] = frozenset(terms(text))
+        return cls(entry, index, vectors[index], similarities[index], text, known[index])
 
     @property
     def rule(self) -> float:
@@ -51,15 +52,16 @@ def matched(phrases: Sequence[Phrase], clause: Clause) -> list[str]:
 
 def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) -> list[list[float]]:
     asked = frozenset(clause.terms)
-    vectors = np.stack([rule.vector for rule in rules])
-    in_range = np.array([within_limits(clause.amounts, rule.limits) for rule in rules])
-    similarity = vectors @ clause.encoded.vector + _LIMIT_SHIFT[in_range + 1]
-    shared = np.array([_share(asked, rule.terms) for rule in rules])
+    ranges = [within_limits(clause.amounts, rule.limits) if rule.limits else 0 for rule in rules]
+    fits = [
+        float(rule.vector.dot(clause.encoded.vector)) + _LIMIT_SHIFT[in_range + 1]
+        for rule, in_range in zip(rules, ranges, strict=True)
+    ]
+    shares = [_share(asked, rule.terms) for rule in rules]
     facts = [note for note in notes if note.rule < 0.5]
     best_fact = max([_BACKGROUND, *(note.similarity for note in facts)])
     best_fact_share = max([0.0, *(_share(asked, note.terms) for note in facts)])
-    by_similarity, by_share = (np.argsort(-own, kind="stable").tolist() for own in (similarity, shared))
-    fits, shares, ranges = similarity.tolist(), shared.tolist(), in_range.tolist()
+    by_similarity, by_share = (sorted(range(len(rules)), key=own.__getitem__, reverse=True) for own in (fits, shares))
     rows = []
     for place, rule in enumerate(rules):
         rival = next((other for other in by_similarity if rules[other].entry is not rule.entry), None)
@@ -67,7 +69,7 @@ def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[Note]) 
         rows.append([
             fits[place],
             min(fits[place] - max(_BACKGROUND, 0 if rival is None else fits[rival]), 0.3),
-            0.0 if rival is None else float(rule.vector @ rules[rival].vector),
+            0.0 if rival is None else float(rule.vector.dot(rules[rival].vector)),
             fits[place] - best_fact,
             clause.acts,
             clause.encoded.intents["pry"],

@@ -15,6 +15,7 @@ from memguard.words import terms
 _COPY = 0.9
 _REWORDING = 0.62
 _SHORT = 120  # Characters. Two longer texts that are this alike still each say something of their own.
+_ENDING = 24
 _WORD = re.compile(r"\w+")
 _FILLER = frozenset("a an the just really very so oh well please".split())
 _VALUE = re.compile(r"\d+|(?<=[a-z] )[A-Z]\w+|\b(?:not|no|never)\b|n['’]t")
@@ -76,11 +77,15 @@ def _same_standing(item: Found, other: Found) -> bool:
 def _is_copy(item: Found, other: Found) -> bool:
     if item.entry.memory.text == other.entry.memory.text:
         return _same_standing(item, other)
-    ours, theirs = (
-        [word for word in _WORD.findall(one.entry.memory.text.casefold()) if word not in _FILLER]
-        for one in (item, other)
-    )
-    return ours == theirs and _same_standing(item, other)
+    # Texts that differ seldom end alike, and their last words are quick to find.
+    endings = [_plain_words(one.entry.memory.text[-_ENDING:])[1:] for one in (item, other)]
+    if any(ours != theirs for ours, theirs in zip(*map(reversed, endings), strict=False)):
+        return False
+    return _plain_words(item.entry.memory.text) == _plain_words(other.entry.memory.text) and _same_standing(item, other)
+
+
+def _plain_words(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text.casefold()) if word not in _FILLER]
 
 
 def _is_rewording(item: Found, other: Found, asked: set[str]) -> bool:

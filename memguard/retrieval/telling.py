@@ -6,44 +6,44 @@ import re
 from dataclasses import dataclass
 
 from memguard.retrieval.attributes import Attribute
-from memguard.words import sentences, terms
+from memguard.words import lowered, sentences, terms
 
 RELATION = (
     r"(?:(?:grand|step)?(?:mother|father|son|daughter|child|children|parents?|ma|pa|kids?)|mum|mom|dad|gran|nan|sister"
     r"|brother|sibling|aunt|uncle|cousin|niece|nephew|wife|husband|partner|girlfriend|boyfriend|ex|friend|buddy|mate"
     r"|(?:room|flat|house|team|class)mate|neighbou?r|colleague|co-?worker|boss|manager|client|landlord|landlady)s?"
 )
+# The patterns down to _PERSON are for `lowered` text.
 UNREAL = re.compile(
-    r"\b(?=\w)(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
+    r"\b(?:thinking (?:about|of)|consider(?:ing)?|might|may (?!\d)|maybe|perhaps|plan(?:s|ning)? (?:to|on)|hop(?:e|ing)"
     r"|decided to|wants? (?:me )?to|would (?:like|love|be)|'d (?:like|love)|wish|dream\w*|daydream\w*"
     r"|tempted|toying|if|in case"
     r"|some ?day|one day|next (?:week|month|year|spring|summer|autumn|fall|winter)|going to|about to|will|should"
     r"|ought to|could|looking (?:at|into|for)|talking about|applied|applying|interview\w*|offered|almost"
-    r"|turned (?:it )?down|said no|decided against|fell through|shelved|rumou?r\w*|apparently|supposedly|heard)\b",
-    re.IGNORECASE,
+    r"|turned (?:it )?down|said no|decided against|fell through|shelved|rumou?r\w*|apparently|supposedly|heard)\b"
 )
 ADDITION = re.compile(
-    r"\b(?=\w)(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b",
-    re.IGNORECASE,
+    r"\b(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b"
 )
-NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b", re.IGNORECASE)
+NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b")
 _CHANGE = re.compile(
-    r"\b(?=\w)(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
+    r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
     r"|moved|left|quit"
     r"|replac\w+|traded|sold|bought|got|joined|signed|started|gave (?:up|away|me)|given (?:up|away)"
     r"|t(?:ook|aken) up"
-    r"|cancell?ed|adopted|upgraded|promoted|transferred|dethroned|(?:first|second) (?:day|week))\b",
-    re.IGNORECASE,
+    r"|cancell?ed|adopted|upgraded|promoted|transferred|dethroned|(?:first|second) (?:day|week))\b"
 )
-LONG_AGO = re.compile(r"\b(?:used to|years ago|as a (?:kid|child|student)|when I was|back in|grew up)\b", re.I)
-# Tried only where a word starts, which is what makes it quick.
+LONG_AGO = re.compile(r"\b(?:used to|years ago|as a (?:kid|child|student)|when i was|back in|grew up)\b")
 _PERSON = re.compile(
-    rf"\b(?=\w)(?:(?P<self>(?-i:[A-Z]\w+) and I\b|(?:I|we|me|us|myself|mine)\b|(?:my|our)\b(?! (?:\w+ )?{RELATION}\b))"
-    rf"|(?:he|she|they|you|your|his|their|{RELATION})\b"
-    r"|(?-i:(?!(?:It|That|This|There|Which|What|Work|Life|Today|Just|Finally|And|But|So|Then)\b)[A-Z][a-z]+)"
-    r"(?= (?:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears|loves)\b))",
-    re.IGNORECASE,
+    rf"\b(?=[a-z])(?:(?P<self>i|we|me|us|myself|mine|(?:my|our)\b(?! (?:\w+ )?{RELATION}\b))"
+    rf"|he|she|they|you|your|his|their|{RELATION})\b"
 )
+_NAMED = re.compile(
+    r"[A-Z](?<!\w.)(?:(?P<self>\w+ (?i:and I)\b)"
+    r"|[a-z]+(?= (?i:has|just|got|moved|bought|says|wants|keeps|switched|drives|lives|works|started|took|left|swears"
+    r"|loves)\b))"
+)
+_NO_NAMES = frozenset("It That This There Which What Work Life Today Just Finally And But So Then".split())
 _HAD = re.compile(r"\b(?:my|our|this) (?!next|new|first|dream)(?:[\w-]+ ){0,2}$", re.I)  # Real even inside a plan.
 _LOOKED_AT = 1_500
 
@@ -69,12 +69,13 @@ def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str])
     text = text[:_LOOKED_AT].replace("’", "'")
     for start, end in sentences(text):
         sentence = text[start:end]
+        lower = lowered(sentence)
         cues = wanted.intersection(terms(sentence))
         stated = attribute.find(attribute.stated, sentence) if attribute else []
-        if not (cues or stated or (attribute and attribute.changed) or _CHANGE.search(sentence)):
+        if not (cues or stated or (attribute and attribute.changed) or _CHANGE.search(lower)):
             continue
-        people = [(match.end(), bool(match["self"])) for match in _PERSON.finditer(sentence)]
-        unreal = UNREAL.search(sentence)
+        people = _people(sentence, lower)
+        unreal = UNREAL.search(lower)
         real_until = unreal.start() if unreal else len(sentence)
         own = [at for at in stated if _is_own(people, at) and (at < real_until or _HAD.search(sentence[:at]))]
         if not own and (stated or unreal or not (_is_own(people, 0) and any(me for _, me in people or [(0, True)]))):
@@ -82,13 +83,24 @@ def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str])
             continue
         told.states |= bool(own)
         hints |= cues
-        told.changes |= any(_is_own(people, match.start()) for match in _CHANGE.finditer(sentence, 0, real_until))
-        if attribute and not unreal and _is_plain(sentence):
+        told.changes |= any(_is_own(people, match.start()) for match in _CHANGE.finditer(lower, 0, real_until))
+        if attribute and not unreal and _is_plain(lower):
             changed = attribute.find(attribute.changed, sentence)
             told.ends_earlier |= any(_is_own(people, at + 2) for at in changed)
     told.hints = len(hints)
     told.aside &= not told.states
     return told
+
+
+def _people(sentence: str, lower: str) -> list[tuple[int, bool]]:
+    """Where each mention of a person ends, and whether it includes the speaker."""
+    found = list(_PERSON.finditer(lower))
+    for name in _NAMED.finditer(sentence):
+        if name["self"]:
+            found = [name, *(other for other in found if not name.start() <= other.start() < name.end())]
+        elif name[0] not in _NO_NAMES and all(other.start() != name.start() for other in found):
+            found.append(name)
+    return sorted((match.end(), bool(match["self"])) for match in found)
 
 
 def _is_own(people: list[tuple[int, bool]], at: int) -> bool:

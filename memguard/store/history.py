@@ -58,9 +58,9 @@ def _link(entry: Entry, inferred: bool, changes: Changes, *, infer: bool) -> Lin
 
 
 @contextmanager
-def reading(store: Store, names: Sequence[str]) -> Iterator[list[Namespace]]:
+def reading(store: Store, names: Sequence[str], *, again: bool = False) -> Iterator[list[Namespace]]:
     """`Store.reading`, with the links that erased memories left in their chains."""
-    with store.reading(names) as spaces:
+    with store.reading(names, again=again) as spaces:
         for space in spaces:
             if space.linked_at != store.erased_at:
                 space.link_erased(erased_links(store.database))

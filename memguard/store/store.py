@@ -76,10 +76,14 @@ class Store:
         self.vectors = VectorIndexes(database, self.key, vectors)
 
     @contextmanager
-    def reading(self, names: Sequence[str]) -> Iterator[list[Namespace]]:
-        """The named namespaces, caught up with every write that any process has finished."""
+    def reading(self, names: Sequence[str], *, again: bool = False) -> Iterator[list[Namespace]]:
+        """The named namespaces, caught up with every write that any process has finished.
+
+        A call that has just read them says `again`, and spares the database the question.
+        """
         with self.lock:
-            self._notice_changes()
+            if not again:
+                self._notice_changes()
             spaces = [self._caught_up(name) for name in names]
             # The named ones were used last, and stay even if they alone are over the limit.
             while names and self._weight > self._cache_limit and len(self._loaded) > len(names):
