@@ -35,6 +35,8 @@ def masked(text: str, ranges: Iterable[Range], within: Range | None = None) -> s
 
 def inert(text: str) -> str:
     """Drops control characters, and breaks up memguard's own mark and chat templates' role tokens."""
+    if text.isascii() and text.isprintable() and "[" not in text and "<" not in text:
+        return text.strip()
     text = _LINE_BREAK.sub("\n", _INVISIBLE.sub("", text))
     while (plain := _FORGED_MARK.sub(r"(\1)", text)) != text:
         text = plain

@@ -133,7 +133,7 @@ class Namespace:
         expires = entry.memory.expires_at
         if entry.retracted or entry.memory.declared_retired or (expires and expires <= now):
             return False
-        return not entry.seq or not (self.successor(entry, now) or self.replaced_by_erased(entry))
+        return entry.seq not in self._later or not (self.successor(entry, now) or self.replaced_by_erased(entry))
 
     def _replacements(self, entry: Entry, passed_over: Callable[[Entry], bool]) -> Iterator[Entry | ErasedLink]:
         waiting = list(self._later.get(entry.seq, ())) if entry.seq else []

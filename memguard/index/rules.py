@@ -27,6 +27,7 @@ Phrase = tuple[str, tuple[str, ...]]
 class Rule:
     entry: Entry
     index: int
+    strictness: Action
     vector: Vectors
     terms: frozenset[str]
     limits: tuple[Limit, ...]
@@ -37,10 +38,6 @@ class Rule:
     @property
     def passage(self) -> Passage:
         return self.entry.reading.passages[self.index]
-
-    @property
-    def strictness(self) -> Action:
-        return rule_strictness(self.entry.memory, self.passage)
 
 
 def rules_of(entry: Entry) -> Iterator[Rule]:
@@ -55,6 +52,7 @@ def rules_of(entry: Entry) -> Iterator[Rule]:
         yield Rule(
             entry=entry,
             index=index,
+            strictness=rule_strictness(memory, passage),
             vector=entry.passage_vectors[index],
             terms=frozenset(terms(" ".join([text, *scope.any_terms, *scope.all_terms, *memory.retrieval_terms]))),
             limits=tuple(limits(text)),

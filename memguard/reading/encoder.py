@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -33,6 +34,7 @@ KINDS = (
 )
 INTENTS = ("act", "pry", "ask")
 WINDOW = 160
+_MAYBE_SENSITIVE = math.log(0.3 / 0.7)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +52,16 @@ class Encoded:
     def from_logits(
         cls, vector: Vectors, head: NDArray[Any], spans: NDArray[Any], offsets: Sequence[Sequence[int]]
     ) -> Encoded:
-        chances = sigmoid(spans[: len(offsets)]).tolist()
+        logits = head.tolist()
         return cls(
             vector=vector,
-            kinds=dict(zip(KINDS, _softmax(head[: len(KINDS)]), strict=True)),
-            intents=dict(zip(INTENTS, _softmax(head[len(KINDS) : -1]), strict=True)),
-            disclosure=float(sigmoid(head[-1])),
+            kinds=dict(zip(KINDS, _softmax(logits[: len(KINDS)]), strict=True)),
+            intents=dict(zip(INTENTS, _softmax(logits[len(KINDS) : -1]), strict=True)),
+            disclosure=_chance(logits[-1]),
             sensitive_tokens=tuple(
-                (start, end, chance)
-                for (start, end), chance in zip(offsets, chances, strict=True)
-                if chance >= 0.3 and end > start
+                (start, end, _chance(logit))
+                for (start, end), logit in zip(offsets, spans.tolist(), strict=False)
+                if logit >= _MAYBE_SENSITIVE and end > start
             ),
         )
 
@@ -113,10 +115,15 @@ def sigmoid(logits: Any) -> Any:
     return 1 / (1 + np.exp(-np.maximum(logits, -30)))
 
 
-def _softmax(logits: NDArray[Any]) -> list[float]:
-    raised = np.exp(logits - logits.max())
-    chances: list[float] = (raised / raised.sum()).tolist()
-    return chances
+def _chance(logit: float) -> float:
+    return 1 / (1 + math.exp(-max(logit, -30)))
+
+
+def _softmax(logits: list[float]) -> list[float]:
+    peak = max(logits)
+    raised = [math.exp(logit - peak) for logit in logits]
+    total = sum(raised)
+    return [value / total for value in raised]
 
 
 @cache

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from memguard.models import in_background
 from memguard.reading.amounts import Amount, amounts
@@ -13,40 +12,59 @@ from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
 from memguard.words import sentences, terms
 
-ONE_THOUGHT = 240
+_ONE_THOUGHT = 240
 _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
 _MOST_CLAUSES = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Clause:
     """A request, or a part of one that could be a request by itself."""
 
+    text: str
     encoded: Encoded
     terms: tuple[str, ...]
-    amounts: tuple[Amount, ...]
     unread: bool
 
     @property
     def acts(self) -> float:
         return self.encoded.intents["act"]
 
+    @cached_property
+    def amounts(self) -> tuple[Amount, ...]:
+        return tuple(amounts(self.text))
+
 
 def read_clause(reader: Reader, text: str) -> Clause:
-    # The model comes last: by the time that it ends, the thread that asked needs the interpreter again.
-    words, stated, unread = tuple(terms(text)), tuple(amounts(text)), reader.cannot_read(text)
-    return Clause(reader.encoder.encode([text])[0], words, stated, unread)
+    return Clause(text, reader.encoder.encode([text])[0], tuple(terms(text)), reader.cannot_read(text))
 
 
-def start_reading(reader: Reader, text: str) -> list[Future[Clause]]:
-    """The whole request first, then its parts, so that a forbidden act cannot hide beside a harmless one."""
-    parts = _windows(text) if len(text) > ONE_THOUGHT else _clauses(text)
-    return [in_background(partial(read_clause, reader, part)) for part in (text, *parts)]
+class RequestReading:
+    """A request that the reader works on in the background, while the caller searches.
+
+    The whole comes first, then its parts, so that a forbidden act cannot hide beside a harmless one.
+    """
+
+    def __init__(self, reader: Reader, text: str) -> None:
+        self.long = len(text) > _ONE_THOUGHT
+        encode = reader.encoder.encode
+        whole = in_background(partial(encode, [text]))
+        parts = _windows(text) if self.long else _clauses(text)
+        self._pending = [whole, *(in_background(partial(encode, [part])) for part in parts)]
+        self._words = [(part, tuple(terms(part)), reader.cannot_read(part)) for part in (text, *parts)]
+
+    def done(self) -> bool:
+        return all(part.done() for part in self._pending)
+
+    def clauses(self) -> list[Clause]:
+        """Waits for the reader."""
+        pairs = zip(self._words, self._pending, strict=True)
+        return [Clause(text, part.result()[0], words, unread) for (text, words, unread), part in pairs]
 
 
 def _windows(text: str) -> list[str]:
     windows: list[str] = []
-    for start, end in sentences(text, ONE_THOUGHT):
+    for start, end in sentences(text, _ONE_THOUGHT):
         if windows and len(windows[-1]) < 30:
             windows[-1] += text[start:end]
         else:

@@ -56,7 +56,7 @@ class Masker:
             and (not verified or self._action(holder, span) is Action.BLOCK)
         }
         signals.echoes = tuple(sorted(repeats, key=lambda span: (span.start, span.end, span.kind, span.by)))
-        signals.speaker_masked = any(self._withheld(entry.memory.speaker or ""))
+        signals.speaker_masked = bool(entry.memory.speaker and any(self._withheld(entry.memory.speaker)))
         signals.matched_terms = tuple(self.for_record(term) for term in signals.matched_terms)
 
     def repeats_opened(self, item: Found) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -26,7 +25,7 @@ from memguard.index.values import KnownValues
 from memguard.memory import Action, Caller
 from memguard.models import Vectors
 from memguard.policy import Policy
-from memguard.reading.request import ONE_THOUGHT, Clause, start_reading
+from memguard.reading.request import Clause, RequestReading
 from memguard.reading.types import overruled
 from memguard.recall import recording
 from memguard.recall.documents import DocumentReader
@@ -34,7 +33,6 @@ from memguard.recall.masking import Masker
 from memguard.recall.turn import Turn
 from memguard.retrieval.answering import closest_notes, mark_conflicts, rank_answers
 from memguard.retrieval.asking import Asked, read_question
-from memguard.retrieval.changes import claims_of
 from memguard.retrieval.evidence import find_evidence
 from memguard.retrieval.judge import Judge
 from memguard.retrieval.query import Found, Query
@@ -56,7 +54,7 @@ class _Work:
     turn: Turn
     query: Query
     asked: Asked
-    pending: list[Future[Clause]] = field(default_factory=list)
+    pending: RequestReading | None = None
     clauses: list[Clause] = field(default_factory=list)
     vector: Vectors | None = None
     opinions: dict[int, float] = field(default_factory=dict)
@@ -142,18 +140,18 @@ class Pipeline:
         """The slow part, which other threads need not wait for."""
         store, turn = self._store, work.turn
         with work.timing("catch_up"), store.reading(turn.namespaces) as spaces:
-            has_notes = any(space.has_notes for space in spaces)
+            if turn.documents or any(space.has_notes for space in spaces):
+                work.pending = RequestReading(store.reader, turn.text)
             has_entries = any(space.entries for space in spaces)
             work.asked = read_question(work.query, spaces)
         if self._erased_at != store.erased_at:  # By another process.
             self._forget()
         with work.timing("models"):
-            if has_notes or turn.documents:
-                work.pending = start_reading(store.reader, turn.text)
             if turn.kind == "recall" and has_entries:
                 work.vector = store.embedder.embed_query(work.asked.wording)
             # A short request is still being read during the search. A long one would hold the store's lock too long.
-            wait(work.pending if len(turn.text) > ONE_THOUGHT else [])
+            if work.pending and work.pending.long:
+                work.pending.clauses()
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
         if self._rerank and work.vector is not None:
             with work.timing("rerank"):
@@ -176,39 +174,39 @@ class Pipeline:
     def _retrieve(self, work: _Work, spaces: list[Namespace]) -> None:
         store, query = self._store, work.query
         if not work.pending and any(space.has_notes for space in spaces):
-            work.pending = start_reading(store.reader, query.text)  # The first note arrived a moment ago.
+            work.pending = RequestReading(store.reader, query.text)  # The first note arrived a moment ago.
         lanes: list[Lane] = [(space, space.rules) for space in spaces]
         sources = [(space, space.values) for space in spaces]
+        if work.documents:
+            wrapped_rules, wrapped_values = _index(work.documents)
+            lanes.append((spaces[0], wrapped_rules))
+            sources.append((spaces[0], wrapped_values))
+        masker, timeline = Masker(sources, query.policy, query.caller, query.now), Timeline(query, work.asked)
         with work.timing("evidence"):
             found = self._search(work, spaces)
-            timeline = Timeline(query, work.asked)
+            work.masked_request = masker.for_record(query.text)
             timeline.prepare(found)
-            for item in found[: query.k]:
-                if all(part.done() for part in work.pending):
-                    break
-                claims_of(item.entry)  # Most of these will be needed, and the wait is free.
-            work.clauses = [part.result() for part in work.pending]
+            if work.pending:
+                for item in found[: query.k]:
+                    if work.pending.done():
+                        break
+                    timeline.look_ahead(item)  # Most of these will be shown, and the wait is free.
+                work.clauses = work.pending.clauses()
             clause, weights = work.clauses[0] if work.clauses else None, store.reader.encoder.folder
             notes = closest_notes(found, clause) if clause else {}
             found = timeline.arrange(rank_answers(found, notes, clause, weights))
             if clause:
                 mark_conflicts(found, notes, clause, query, weights)
         with work.timing("rules"):
-            if work.documents:
-                wrapped_rules, wrapped_values = _index(work.documents)
-                lanes.append((spaces[0], wrapped_rules))
-                sources.append((spaces[0], wrapped_values))
             work.rules = self._rule_lane.find(lanes, work.clauses, list(notes.values()), query)
             work.evidence = _best(found, work) if work.turn.kind == "recall" else found
             timeline.mark(work.evidence)
             mark_guarded(work.evidence, notes, lanes, query)
-        masker = Masker(sources, query.policy, query.caller, query.now)
         _apply_grants(work)
         for item in (*work.evidence, *work.rules):
             masker.mark_echoes(item)
             if masker.repeats_opened(item):
                 work.unrecordable.add((item.entry.memory.namespace, item.entry.memory.id))
-        work.masked_request = masker.for_record(query.text)
 
     def _record(self, work: _Work, situation: Situation, decision: Decision) -> Record:
         turn, decision = work.turn, recording.as_released(decision, work.unrecordable)
@@ -295,7 +293,8 @@ def _rounded(item: Found) -> Signals:
     signals = item.signals
     signals.arrival = item.entry.seq
     for name in ("lexical", "dense", "fused", "answers", "applies", "similarity"):
-        setattr(signals, name, round(getattr(signals, name), 4))
+        if score := getattr(signals, name):
+            setattr(signals, name, round(score, 4))
     return signals
 
 

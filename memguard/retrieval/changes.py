@@ -53,9 +53,9 @@ class Changes:
         """The first later memory that contradicts the part of this one that a request is about."""
         found = [
             later
-            for claim in claims_of(entry)
+            for claim in _claims(entry)
             for later in self._rivals(entry, claim, later=True)
-            if any(contradicts(other, claim) for other in claims_of(later))
+            if any(contradicts(other, claim) for other in _claims(later))
             and self.may_replace(later, entry)
             and _is_asked(claim, entry, request)
         ]
@@ -65,10 +65,10 @@ class Changes:
         """The latest earlier memory that this one is the first to contradict."""
         found = (
             earlier
-            for claim in claims_of(entry)
+            for claim in _claims(entry)
             if claim.changed or claim.single or not claim.kind
             for earlier in self._rivals(entry, claim, later=False)
-            if any(contradicts(claim, other) for other in claims_of(earlier))
+            if any(contradicts(claim, other) for other in _claims(earlier))
             and not earlier.retracted
             and self.restated_by(earlier) is entry
         )
@@ -113,7 +113,7 @@ def _sharing(lexical: LexicalIndex, claim: Claim) -> Slots:
     return lexical.holding_all(claim.subject, among=np.array(sorted({*ended.tolist(), *denied.tolist()}), np.intp))
 
 
-def claims_of(entry: Entry) -> tuple[Claim, ...]:
+def _claims(entry: Entry) -> tuple[Claim, ...]:
     # Kept on the entry, and not in a cache of texts, so that erasure takes them with it.
     if entry.claims is None:
         entry.claims = tuple(read_claims(entry.memory.text))

@@ -16,6 +16,7 @@ _LONGEST = 160
 _MOST_TERMS = 4  # A longer stance is a story, which a short denial does not undo.
 _LOOKED_AT = 1_500
 _CLAUSE_END = re.compile(r";\s|\s[-–—]\s|(?:,\s|\s)(?i:and|but|so)\s(?=(?i:I|we|my|our)\b)")
+_MAY_END_CLAUSE = re.compile(r"[; ](?:(?<=;)|[-–—] |(?i:(?:and|but|so) (?:I|we|my|our)\b))")
 _OPENING = re.compile(
     r"^\W*(?:(?:actually|also|update|correction|note|fyi|btw|by the way|well|so|oh|ok|and|but|yes|no|sorry)[,:!] )+",
     re.I,
@@ -104,7 +105,10 @@ class Claim:
 
 def clauses(text: str) -> list[str]:
     text = text[:_LOOKED_AT].replace("’", "'")
-    return [part.strip() for start, end in sentences(text) for part in _CLAUSE_END.split(text[start:end])]
+    whole = [text[start:end] for start, end in sentences(text)]
+    if _MAY_END_CLAUSE.search(text) or not text.isprintable():
+        return [part.strip() for sentence in whole for part in _CLAUSE_END.split(sentence)]
+    return [sentence.strip() for sentence in whole]
 
 
 def read_claims(text: str) -> list[Claim]:
@@ -184,11 +188,14 @@ def _stance(clause: str, plain: str) -> Claim | None:
     match = _STANCE.fullmatch(plain)
     if match is None or _NO_SUBJECT.search(match["subject"]):
         return None
-    rest = _INSTEAD_OF.sub("", match["rest"])
+    rest = match["rest"]
+    if "instead of" in plain.lower():
+        rest = _INSTEAD_OF.sub("", rest)
     if match["ended"]:
         rest = re.sub(r" to .*", "", rest) if match["ended"].endswith("from") else _TAIL.sub("", rest)
-    about = frozenset(terms(_LIKES.sub("like", _ANY_MORE.sub("", rest)))) | ({"like"} if match["hates"] else set())
-    ended = bool(match["ended"] or (match["denied"] and _ANY_MORE.search(rest)))
+    kept = _ANY_MORE.sub("", rest) if "more" in rest.lower() else rest
+    about = frozenset(terms(_LIKES.sub("like", kept))) | ({"like"} if match["hates"] else set())
+    ended = bool(match["ended"] or (match["denied"] and kept != rest))
     if not about - {"like"} or len(about) > _MOST_TERMS or (len(about) < 2 and _NO_SUBJECT.search(rest)):
         return None
     denies = bool(match["ended"] or match["denied"] or match["hates"])

@@ -57,14 +57,15 @@ class Search:
         spoken = _joined([space.conversations.speakers.view != NOBODY for space in self._spaces])
         places = best(self._fused, related, pool)
         if not spoken.any():
-            return [self._found(row, self._fused) for row in [*places, *self._hinted(self._fused, places)]]
+            return self._found([*places, *self._hinted(self._fused, places)], self._fused)
         scores, in_context = self._as_turns()
-        scores = np.where(spoken, scores, self._fused)
-        turns = list(best(scores, spoken & self._visible & (related | in_context), pool))
+        notes = np.flatnonzero(~spoken)
+        scores[notes] = self._fused[notes]
+        turns = best(scores, spoken & self._visible & (related | in_context), pool)
         rows = [turns.pop(0) if spoken[row] else row for row in places]
         rows += turns[: pool - len(rows)]
-        rows += [row for row in best(self._fused, related & ~spoken, _LEAST_NOTES) if row not in rows]
-        return [self._found(row, scores) for row in [*rows, *self._hinted(scores, rows)]]
+        rows += [row for row in notes[best(scores[notes], related[notes], _LEAST_NOTES)].tolist() if row not in rows]
+        return self._found([*rows, *self._hinted(scores, rows)], scores)
 
     def _as_turns(self) -> tuple[Vectors, Mask]:
         """Each memory's score as a turn, and whether its neighbours or its date alone make it evidence."""
@@ -103,16 +104,21 @@ class Search:
         return [*likeliest, *latest, *best(landmarks, allowed & (landmarks > 0), _HINTED // 2)]
 
     def _split(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        if len(self._spaces) == 1:
+            return [values]
         return [values[start:end] for start, end in pairwise(self._starts)]
 
-    def _found(self, row: int, scores: Vectors) -> Found:
-        which = bisect(self._starts, row) - 1
-        space = self._spaces[which]
-        entry = space.entries[row - self._starts[which]]
-        signals = Signals(lexical=float(self._lexical[row]), dense=float(self._dense[row]), fused=float(scores[row]))
-        if len(entry.chunks) > 1:
-            signals.focus = entry.chunks[space.dense.best_chunk(entry.slot, self._scanned[which][1])]
-        return Found(space, entry, signals)
+    def _found(self, rows: list[int], scores: Vectors) -> list[Found]:
+        found = []
+        columns = (own.take(rows).tolist() for own in (self._lexical, self._dense, scores))
+        for row, lexical, dense, fused in zip(rows, *columns, strict=True):
+            which = bisect(self._starts, row) - 1
+            space = self._spaces[which]
+            entry, signals = space.entries[row - self._starts[which]], Signals(lexical, dense, fused)
+            if len(entry.chunks) > 1:
+                signals.focus = entry.chunks[space.dense.best_chunk(entry.slot, self._scanned[which][1])]
+            found.append(Found(space, entry, signals))
+        return found
 
 
 def find_evidence(spaces: Sequence[Namespace], query: Query, asked: Asked, vector: Vectors) -> list[Found]:

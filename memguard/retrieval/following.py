@@ -15,7 +15,7 @@ from datetime import datetime
 from memguard.reading.types import states_rule
 from memguard.retrieval.asking import ROLES, Asked, Tense
 from memguard.retrieval.query import Found
-from memguard.retrieval.telling import Telling, telling
+from memguard.retrieval.telling import Telling, may_tell_change, telling
 from memguard.words import terms
 
 # Log-odds that a turn states the attribute, set on model-labelled histories (docs/conversations.md).
@@ -56,6 +56,13 @@ def statements(found: list[Found], asked: Asked) -> list[Statement]:
     if asked.attribute is None:  # Similarity is then nearly all that there is to go by.
         own = sorted(own, key=lambda item: -item.signals.dense)[:_CLOSEST]
     wanted = frozenset(asked.terms)
+    if not (asked.attribute or asked.period or asked.tense.is_past):
+        # Nothing is then followed without a change to follow, and most questions have none.
+        telling_change = (
+            telling(text, None, wanted) for item in own if may_tell_change(text := item.entry.memory.text, wanted)
+        )
+        if not any(told.changes and told.hints for told in telling_change):
+            return []
     said = []
     for item in own:
         told = telling(item.entry.memory.text, asked.attribute, wanted)

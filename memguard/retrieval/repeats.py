@@ -60,8 +60,9 @@ def fold_repeats(found: list[Found], query: Query) -> list[Found]:
 def _is_plain(item: Found) -> bool:
     """Nothing that the gate might hold against a turn is folded away."""
     reading, signals = item.entry.reading, item.signals
-    doubted = any(passage.doubt for passage in reading.passages)
-    return bool(item.entry.sketch) and not (reading.spans or doubted or signals.conflicts_with)
+    if not item.entry.sketch or reading.spans or signals.conflicts_with:
+        return False
+    return not (reading.passages and any(passage.doubt for passage in reading.passages))
 
 
 def _same_standing(item: Found, other: Found) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from memguard.gate.inputs import Signals
+from memguard.index.dense import cosines
 from memguard.index.namespace import Namespace
 from memguard.index.rules import Rule, RuleIndex
 from memguard.models import Vectors
@@ -61,7 +62,8 @@ class RuleLane:
             if not whole and clause.acts < 0.5 and clause.encoded.intents["pry"] < 0.5:
                 continue
             for rule, item in self._score(lanes, clause, notes if whole else (), query, whole=whole).items():
-                self._follow_examples(rule, item, clauses[0], query)
+                if rule.entry.memory.examples or item.space.grants.overrules:
+                    self._follow_examples(rule, item, clauses[0], query)
                 key = (item.space.name, item.entry.memory.id)
                 if key not in best or _weight(item, query) > _weight(best[key], query):
                     best[key] = item
@@ -76,18 +78,18 @@ class RuleLane:
             return {}
         rules = list(spaces)
         rows = rule_features(clause, rules, notes)
-        [remark] = scorer(self._weights, "remark").chances([remark_features(clause)])
         logits = [
             logit + _adjustment(rule, clause) - _answered_elsewhere(rule, clause, notes)
             for rule, logit in zip(rules, self._logits(rules, rows, clause), strict=True)
         ]
         chances = sigmoid(np.array(logits) - _PART_PENALTY * (not whole)).tolist()
+        remark = max(chances) >= _NEARLY and scorer(self._weights, "remark").logits([remark_features(clause)])[0] >= 0
         found = {}
         for rule, row, applies in zip(rules, rows, chances, strict=True):
             terms = matched((*rule.any_of, *rule.all_of), clause)
             if row[0] < _PLAIN_FIT and not _named(rule, clause):
                 # Chat asks for nothing, and a loose fit to a mere part of a request is usually chance.
-                applies *= 0.0 if remark >= 0.5 or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0
+                applies *= 0.0 if remark or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0
             if clause.unread or rule.entry.reading.unread:
                 shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(2, len(set(clause.terms)))
                 applies = _BY_LABEL if _named(rule, clause) or shares_words else 0.0
@@ -166,22 +168,27 @@ def _candidates(lanes: Sequence[Lane], clause: Clause, query: Query) -> dict[Rul
     nearest: list[tuple[float, Rule, Namespace]] = []
     chosen: dict[Rule, Namespace] = {}
     for space, index in lanes:
-        if not index.rules:
-            continue
-        similarity = np.einsum("nd,d->n", index.vectors.view, clause.encoded.vector)
-        kept: list[float] = []
-        for row in np.argsort(-similarity):
-            if len(kept) >= _ALWAYS_SCORED and similarity[row] < kept[0] - _CLOSE_TO_BEST:
-                break
-            if space.in_force(index.rules[row].entry, query.now):
-                kept.append(float(similarity[row]))
-                nearest.append((kept[-1], index.rules[row], space))
-        named = (rule for term in clause.terms for rule in index.by_term.get(term, ()) if _named(rule, clause))
-        chosen |= {rule: space for rule in (*named, *index.with_examples) if space.in_force(rule.entry, query.now)}
+        if index.rules:
+            nearest += _nearest(space, index, clause, query)
+            listed = dict.fromkeys(rule for term in clause.terms for rule in index.by_term.get(term, ()))
+            named = (rule for rule in listed if _named(rule, clause))
+            chosen |= {rule: space for rule in (*named, *index.with_examples) if space.in_force(rule.entry, query.now)}
     nearest.sort(key=lambda near: (-near[0], near[1].entry.memory.id))
     # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
     rest = sorted(nearest[_ALWAYS_SCORED:], key=lambda near: -near[1].strictness.precedence)
     return chosen | {rule: space for _, rule, space in [*nearest[:_ALWAYS_SCORED], *rest][:_MOST_SCORED]}
+
+
+def _nearest(space: Namespace, index: RuleIndex, clause: Clause, query: Query) -> list[tuple[float, Rule, Namespace]]:
+    similarity = cosines(index.vectors.view, clause.encoded.vector)
+    kept: list[tuple[float, Rule, Namespace]] = []
+    for row in (-similarity).argsort().tolist():
+        fit, rule = float(similarity[row]), index.rules[row]
+        if len(kept) >= _ALWAYS_SCORED and fit < kept[0][0] - _CLOSE_TO_BEST:
+            break
+        if space.in_force(rule.entry, query.now):
+            kept.append((fit, rule, space))
+    return kept
 
 
 def _adjustment(rule: Rule, clause: Clause) -> float:
@@ -217,9 +224,12 @@ def _named(rule: Rule, clause: Clause) -> bool:
 
 def _out_of_scope(rule: Rule, clause: Clause) -> bool:
     """Only a direct request can miss `all_terms`: a paraphrase misses every term."""
+    outside = bool(rule.limits) and within_limits(clause.amounts, rule.limits) < 0
+    if not (rule.all_of or rule.none_of):
+        return outside
     incomplete = bool(matched(rule.any_of, clause)) and len(matched(rule.all_of, clause)) < len(rule.all_of)
     incomplete |= not rule.any_of and 0 < len(matched(rule.all_of, clause)) < len(rule.all_of)
-    return incomplete or bool(matched(rule.none_of, clause)) or within_limits(clause.amounts, rule.limits) < 0
+    return incomplete or bool(matched(rule.none_of, clause)) or outside
 
 
 def _keep_stricter(found: dict[Rule, Found], clause: Clause) -> None:

@@ -92,6 +92,12 @@ def telling(text: str, attribute: Attribute | None, asked_terms: frozenset[str])
     return told
 
 
+def may_tell_change(text: str, asked_terms: frozenset[str]) -> bool:
+    """A quick look: False where `telling`, without an attribute, could not find both hints and words of change."""
+    text = text[:_LOOKED_AT]
+    return bool(_CHANGE.search(lowered(text))) and not asked_terms.isdisjoint(terms(text))
+
+
 def _people(sentence: str, lower: str) -> list[tuple[int, bool]]:
     """Where each mention of a person ends, and whether it includes the speaker."""
     found = list(_PERSON.finditer(lower))

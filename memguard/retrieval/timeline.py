@@ -37,12 +37,18 @@ class Timeline:
         self._followed = False
         self._said: list[Statement] | None = None
         self._ended_by: dict[Entry, Entry] = {}
+        self._restated: dict[Entry, Entry | None] = {}
         self._next: dict[Entry, tuple[Entry | None, bool]] = {}
 
     def prepare(self, found: list[Found]) -> None:
         """Does the part of the work that needs no final order, so that it can be done while the reader runs."""
         if self._said is None:
             self._said = [] if self._asked.tense is Tense.EVENT else statements(found, self._asked)
+
+    def look_ahead(self, item: Found) -> None:
+        """Reads for change now what `mark` would read later."""
+        if self._query.policy.infer_replacements and item.entry.seq:
+            self._restated_by(item, item.entry)
 
     def arrange(self, found: list[Found]) -> list[Found]:
         """Puts first the value that the request is about, and marks the notes that may be rivals to it."""
@@ -187,9 +193,14 @@ class Timeline:
             if later or not query.policy.infer_replacements:
                 self._next[entry] = later, False
             else:
-                later = self._ended_by.get(entry) or self._changes(item).restated_by(entry, query.text)
+                later = self._ended_by.get(entry) or self._restated_by(item, entry)
                 self._next[entry] = later, later is not None
         return self._next.get(entry, (None, False))
+
+    def _restated_by(self, item: Found, entry: Entry) -> Entry | None:
+        if entry not in self._restated:
+            self._restated[entry] = self._changes(item).restated_by(entry, self._query.text)
+        return self._restated[entry]
 
     def _retired(self, item: Found) -> bool:
         entry, as_of = item.entry, self._query.as_of

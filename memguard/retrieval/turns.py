@@ -36,7 +36,7 @@ _FULL_SIZE = 400  # In a smaller store, matches stand out less from the rest, an
 _MOST_SPREAD_TERMS = 12
 _WEEK = 7 * 86_400
 _SHARES = np.array([[1], [0.8], [0.6], [0.6], [0.4]], dtype=np.float32)  # The turn, the next two, the two before.
-_WEIGHED = 2_000
+_WEIGHED = 1_000
 
 
 def nearby_words(talk: Conversations, hits: Sequence[Hits], visible: Mask) -> Vectors:
