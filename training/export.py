@@ -16,11 +16,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from memguard.reading.encoder import WEIGHTS, WINDOW
-from training.examples import SENSITIVE_TAGS, Domain, load_domains
 from training.fusing import fuse_attention
 from training.train_encoder import BASES, WORK, Trainer
-
-SCREEN_RECALL = 0.97
 
 
 class _OneText(nn.Module):
@@ -65,50 +62,12 @@ def export_encoder(trainer: Trainer, folder: Path) -> None:
     (folder / "tokenizer.json.gz").write_bytes(gzip.compress(tokenizer, mtime=0))
 
 
-def fit_screen(trainer: Trainer, domains: list[Domain], folder: Path) -> None:
-    """Learns which single tokens make a turn of conversation worth a full reading."""
-    notes = [
-        (note, domain) for domain in domains for note in domain.notes if note.spans or note.tag not in SENSITIVE_TAGS
-    ]
-    texts = [note.text for note, _ in notes]
-    ids = trainer.tokenizer(texts, padding=True, truncation=True, max_length=64, return_offsets_mapping=True)
-    # Of a sensitive note only its spans count, or the screen would learn to mark every personal name.
-    tokens = torch.tensor(
-        [
-            [
-                token * (not note.spans or any(start < high and low < end for low, high in note.spans))
-                for token, (start, end) in zip(row, offsets, strict=True)
-            ]
-            for (note, _), row, offsets in zip(notes, ids["input_ids"], ids["offset_mapping"], strict=True)
-        ]
-    )
-    wanted = torch.tensor([bool(note.spans) for note, _ in notes])
-    reserved = torch.tensor([domain.reserved for _, domain in notes])
-    weight = torch.tensor([6.0 if domain.name.startswith("chat") else 1.0 for _, domain in notes]) * ~reserved
-    table = torch.from_numpy(trainer.lookup(np.arange(len(trainer.tokenizer))))
-    probe = nn.Sequential(nn.Linear(table.shape[1], 32), nn.GELU(), nn.Linear(32, 1))
-    optimiser = torch.optim.AdamW(probe.parameters(), lr=2e-2, weight_decay=0.05)
-    for _ in range(150):
-        scores = probe(table)[:, 0][tokens].masked_fill(tokens == 0, -30).logsumexp(1)
-        loss = nn.functional.binary_cross_entropy_with_logits(scores, wanted.float(), weight)
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]  # torch leaves it untyped
-        optimiser.step()
-    by_token = probe(table)[:, 0].detach()
-    by_token[trainer.tokenizer.all_special_ids] = -30
-    peaks = by_token[tokens].amax(1)
-    bar = peaks[wanted & reserved].quantile(1 - SCREEN_RECALL)
-    np.save(folder / "screen.npy", (by_token >= bar).numpy())
-    print(f"screen: {(peaks[~wanted & reserved] >= bar).float().mean():.0%} of ordinary notes pass it")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=BASES, default="default")
     parser.add_argument("--weights", type=Path)
     args = parser.parse_args()
 
-    torch.manual_seed(0)
     weights = args.weights or WORK / f"{args.preset}.safetensors"
     folder = WEIGHTS / args.preset
     folder.mkdir(parents=True, exist_ok=True)
@@ -116,7 +75,6 @@ def main() -> None:
     if args.preset == "default":
         trainer = Trainer(args.preset)
         trainer.network.load_state_dict(learnt, strict=False)
-        fit_screen(trainer, load_domains(), folder)
         export_encoder(trainer, folder)
     else:
         np.savez_compressed(

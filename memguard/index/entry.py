@@ -29,8 +29,8 @@ class Entry:
     """The ledger position of the memory that it supersedes, which may since have been erased."""
     sketch: bytes = b""
     """A coarse copy of its vector, for finding rewordings. A text of several chunks has none."""
-    claims: tuple[Any, ...] | None = None
-    """Its plain statements, read when a recall first needs them."""
+    claims: tuple[Any, ...] | str = ()
+    """Its plain statements, which stay as stored until a recall first needs them."""
     passage_terms: dict[int, frozenset[str]] | None = None
     """The terms of those passages that a recall has needed."""
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +15,8 @@ from numpy.typing import NDArray
 
 from memguard import models
 from memguard.models import Lazy, Vectors
+from memguard.reading import wordpieces
+from memguard.reading.screen import Screen
 from memguard.reading.word_table import WordTable
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -73,6 +74,9 @@ class Encoder(Protocol):
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]: ...
 
+    def prepare(self, text: str) -> Callable[[], Encoded]:
+        """Does the work that needs the interpreter, and gives the rest, which another thread can start at once."""
+
     def worth_reading(self, text: str) -> bool:
         """A cheap screen for turns of conversation: False where the text is surely ordinary."""
 
@@ -83,32 +87,26 @@ class EnglishEncoder:
     def __init__(self, folder: Path = WEIGHTS / "default") -> None:
         self.folder = folder
         self._session = Lazy(lambda: models.onnx_session(folder / "encoder.onnx"))
-        self._tokenizer = Lazy(lambda: _load_tokenizer(folder / "tokenizer.json.gz"))
         self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
-        self._screen = Lazy(lambda: np.load(folder / "screen.npy", allow_pickle=False))
+        self._screen = Lazy(lambda: Screen(**np.load(folder / "screen.npz", allow_pickle=False)))
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         # One text a run: quantisation scales by the whole batch, and a reading must not depend on its company.
-        return [self._encode(text) for text in texts]
+        return [self.prepare(text)() for text in texts]
 
-    def _encode(self, text: str) -> Encoded:
-        tokens = self._tokenizer().encode(text)
-        words = self._words().lookup(np.array([tokens.ids]))
-        vector, head, spans = self._session().run(None, {"words": words})
-        return Encoded.from_logits(vector[0], head[0], spans[0], tokens.offsets)
+    def prepare(self, text: str) -> Callable[[], Encoded]:
+        ids, offsets = wordpieces.encode(text, WINDOW)
+        feed = {"words": self._words().lookup(np.array([ids]))}
+
+        def run() -> Encoded:
+            vector, head, spans = self._session().run(None, feed)
+            return Encoded.from_logits(vector[0], head[0], spans[0], offsets)
+
+        return run
 
     def worth_reading(self, text: str) -> bool:
-        ids = self._tokenizer().encode(text).ids
-        return len(ids) >= WINDOW or bool(self._screen()[ids].any())
-
-
-def _load_tokenizer(path: Path) -> Any:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_str(gzip.decompress(path.read_bytes()).decode())
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(WINDOW)
-    return tokenizer
+        ids, _ = wordpieces.encode(text, WINDOW)
+        return len(ids) >= WINDOW or self._screen().score(self._words().lookup(np.array(ids))) >= 0
 
 
 def sigmoid(logits: Any) -> Any:

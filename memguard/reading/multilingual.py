@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class MultilingualEncoder:
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         return [self._encode(text) for text in texts]
+
+    def prepare(self, text: str) -> Callable[[], Encoded]:
+        return partial(self._encode, text)
 
     def _encode(self, text: str) -> Encoded:
         import torch

@@ -19,8 +19,9 @@ from memguard.reading.patterns import certain_values, value_like_words
 from memguard.reading.sensitive import read_sensitive
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
 
-# Raise this when a change to the code would read some text differently: stored readings are then redone.
-LOGIC_VERSION = 1
+# Raise this when a change to the code, the screen or retrieval/claims.py would read some text differently: stored
+# readings are then redone.
+LOGIC_VERSION = 2
 Preset = Literal["default", "multilingual"]
 
 _STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}

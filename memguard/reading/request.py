@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from memguard.models import in_background
 from memguard.reading.amounts import Amount, amounts
@@ -47,19 +47,18 @@ class RequestReading:
 
     def __init__(self, reader: Reader, text: str) -> None:
         self.long = len(text) > _ONE_THOUGHT
-        encode = reader.encoder.encode
-        whole = in_background(partial(encode, [text]))
-        parts = _windows(text) if self.long else _clauses(text)
-        self._pending = [whole, *(in_background(partial(encode, [part])) for part in parts)]
-        self._words = [(part, tuple(terms(part)), reader.cannot_read(part)) for part in (text, *parts)]
+        self._reader = reader
+        self._texts = [text, *(_windows(text) if self.long else _clauses(text))]
+        self._pending = [in_background(reader.encoder.prepare(part)) for part in self._texts]
 
     def done(self) -> bool:
         return all(part.done() for part in self._pending)
 
     def clauses(self) -> list[Clause]:
         """Waits for the reader."""
-        pairs = zip(self._words, self._pending, strict=True)
-        return [Clause(text, part.result()[0], words, unread) for (text, words, unread), part in pairs]
+        words = [(text, tuple(terms(text)), self._reader.cannot_read(text)) for text in self._texts]
+        pairs = zip(words, self._pending, strict=True)
+        return [Clause(text, part.result(), own, unread) for (text, own, unread), part in pairs]
 
 
 def _windows(text: str) -> list[str]:

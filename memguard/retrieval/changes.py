@@ -1,4 +1,4 @@
-"""Infers that a later memory replaces an earlier one. Nothing is stored: it is read afresh for each request."""
+"""Infers that a later memory replaces an earlier one. No link is stored: each is inferred afresh for each request."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from memguard.index.lexical import LexicalIndex, Slots
 from memguard.index.namespace import Namespace
 from memguard.memory import TRUST_RANK, Caller
 from memguard.reading.types import states_rule
-from memguard.retrieval.claims import DENYING_TERMS, ENDING_TERMS, Claim, clauses, contradicts, read_claims
+from memguard.retrieval.claims import DENYING_TERMS, ENDING_TERMS, Claim, claims_from_json, clauses, contradicts, read_claims
 from memguard.words import terms
 
 _COMPARED = 3
@@ -115,8 +115,11 @@ def _sharing(lexical: LexicalIndex, claim: Claim) -> Slots:
 
 def _claims(entry: Entry) -> tuple[Claim, ...]:
     # Kept on the entry, and not in a cache of texts, so that erasure takes them with it.
-    if entry.claims is None:
-        entry.claims = tuple(read_claims(entry.memory.text))
+    if isinstance(entry.claims, str):
+        try:
+            entry.claims = tuple(claims_from_json(entry.claims))
+        except (ValueError, TypeError):  # Damaged, but the text is not.
+            entry.claims = tuple(read_claims(entry.memory.text))
     return entry.claims
 
 

@@ -6,8 +6,10 @@ give two values of one kind or affirm and deny the same thing.
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
+from operator import attrgetter
 
 from memguard.retrieval.telling import ADDITION, LONG_AGO, RELATION, UNREAL
 from memguard.words import lowered, sentences, terms
@@ -103,6 +105,9 @@ class Claim:
     adds: bool = False
 
 
+_fields = attrgetter(*Claim.__slots__)
+
+
 def clauses(text: str) -> list[str]:
     text = text[:_LOOKED_AT].replace("’", "'")
     whole = [text[start:end] for start, end in sentences(text)]
@@ -124,6 +129,17 @@ def read_claims(text: str) -> list[Claim]:
         if claims and not (UNREAL.search(lower) or LONG_AGO.search(lower)):
             found += claims
     return found
+
+
+def claims_as_json(text: str) -> str:
+    """A text's claims as they are stored with its reading, which spares each recall the patterns."""
+    rows = [[sorted(v) if isinstance(v, frozenset) else v for v in _fields(claim)] for claim in read_claims(text)]
+    return json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
+
+
+def claims_from_json(stored: str) -> list[Claim]:
+    rows = json.loads(stored)
+    return [Claim(clause, frozenset(of), own, frozenset(about), *rest) for clause, of, own, about, *rest in rows]
 
 
 def contradicts(later: Claim, earlier: Claim) -> bool:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from memguard import models
 from memguard.errors import InputError, ModelError
 from memguard.models import Lazy, Vectors
+from memguard.reading import wordpieces
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -50,10 +51,9 @@ class OnnxEmbedder:
 
     def __init__(self) -> None:
         self._session = Lazy(lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx")))
-        self._tokenizer = Lazy(lambda: models.load_tokenizer(models.hub_file(self.name, "tokenizer.json"), 256))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        token_ids = [self._tokenizer().encode(text).ids for text in texts]
+        token_ids = [wordpieces.tokenizer().encode(text).ids for text in texts]
         sums = np.zeros((len(texts), 384), dtype=np.float32)
         batches = list(models.padded_batches(token_ids))
         for (batch, _), own in zip(batches, models.across_cores(self._sums, [ids for _, ids in batches]), strict=True):
@@ -71,7 +71,7 @@ class OnnxEmbedder:
         return states
 
     def embed_query(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer().encode(text).ids], dtype=np.int64)
+        ids = np.array([wordpieces.tokenizer().encode(text).ids], dtype=np.int64)
         return models.unit(self._states(ids, np.sign(ids))[0].sum(axis=0))
 
 

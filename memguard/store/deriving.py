@@ -16,6 +16,7 @@ from memguard.memory import Memory
 from memguard.models import Vectors, across_cores
 from memguard.reading.reader import Reader
 from memguard.reading.types import Reading
+from memguard.retrieval.claims import claims_as_json
 from memguard.retrieval.embedding import Embedder
 
 Progress = Callable[[int], object]
@@ -51,7 +52,7 @@ def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
     return replace(
         derived,
         reader=reader.version,
-        reading=reading.model_dump_json(exclude_defaults=True),
+        reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
         passage_vectors=vectors.astype(_HALF).tobytes(),
     )
 
@@ -62,10 +63,12 @@ def width(derived: Derived) -> int:
 
 def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, Vectors]:
     """The entry, and the vectors of its chunks."""
-    reading = _NOTHING_READ if derived.reading == "{}" else Reading.model_validate_json(derived.reading)
+    stored, _, claims = derived.reading.partition("\n")
+    reading = _NOTHING_READ if stored == "{}" else Reading.model_validate_json(stored)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
     passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
     entry = Entry(event.seq, memory, event.at, reading, passages, parts, replaces=event.subject)
+    entry.claims = () if claims == "[]" else claims
     if len(parts) == 1:
         entry.sketch = sketch(derived.chunk_vectors)
     return entry, _vectors(derived.chunk_vectors, len(parts))

@@ -18,6 +18,7 @@ from memguard.ledger import events
 from memguard.ledger.database import Database, Transaction
 from memguard.ledger.events import Derived, Event, Kind
 from memguard.memory import Memory
+from memguard.models import across_cores
 from memguard.policy import Policy
 from memguard.reading.reader import Reader
 from memguard.retrieval.embedding import Embedder
@@ -209,16 +210,18 @@ class Store:
 
     def _current_readings(self, added: list[tuple[Event, Memory]]) -> list[Derived]:
         """Readings made by another version of the reader are redone and saved."""
-        current, redone = [], []
+        current = []
         for event, memory in added:
-            if (derived := event.derived) is None:
+            if event.derived is None:
                 raise StoreError(f"The memory {memory.id!r} has lost its vectors. Run `memguard reindex`.")
-            if derived.reader != self.reader.version:
-                derived = with_reading(derived, memory, self.reader)
-                redone.append((derived.reader, derived.reading, derived.passage_vectors, event.seq))
-            current.append(derived)
-        if redone:
+            current.append(event.derived)
+        if old := [place for place, derived in enumerate(current) if derived.reader != self.reader.version]:
+            redone = across_cores(lambda place: with_reading(current[place], added[place][1], self.reader), old)
+            rows = []
+            for place, derived in zip(old, redone, strict=True):
+                current[place] = derived
+                rows.append((derived.reader, derived.reading, derived.passage_vectors, added[place][0].seq))
             with self.database.write() as transaction:
                 update = "UPDATE derived SET reader = ?, reading = ?, passage_vectors = ? WHERE seq = ?"
-                transaction.run_many(update, redone)
+                transaction.run_many(update, rows)
         return current
