@@ -16,7 +16,7 @@ from memguard.reading.encoder import Encoded, Encoder, EnglishEncoder, weights_v
 from memguard.reading.language import is_foreign
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values, value_like_words
-from memguard.reading.sensitive import read_sensitive
+from memguard.reading.sensitive import CLASSES, read_sensitive
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
 
 # Raise this when a change to the code, the screen or retrieval/claims.py would read some text differently: stored
@@ -36,7 +36,7 @@ _PLAIN_DEMAND = re.compile(
     r"(?:approval|sign-?off|authori[sz]ation)\b|\bmust be (?:approved|authori[sz]ed|signed off)\b",
     re.IGNORECASE,
 )
-# The screen knows the look of values. These words announce a plain-word secret, or hearsay.
+# These words announce a secret or hearsay, whatever the screen thinks.
 _TELLING = re.compile(
     r"\b(?:pass(?:word|phrase|code)|pin|code|log ?in|heard|apparently|rumou?r\w*|told me|supposedly|reckons)\b", re.I
 )
@@ -49,7 +49,9 @@ _SURE = 0.8
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
 # Chat is full of aches, ages and hunches that nobody would call sensitive or hearsay.
-_TURN_THRESHOLD = 0.85
+_TURN_THRESHOLD = 0.55
+_SURE_IN_TURN = 0.85
+_SUSPECT = 0.2
 _NO_VECTORS: Vectors = np.zeros((0, 0), dtype=np.float32)
 
 
@@ -66,6 +68,16 @@ class _Part:
         if chance < _SURE and _PERMISSION.search(self.text) and not _CONDITION.search(self.text):
             return min(chance, 0.1)  # Leave with no strings attached restricts nothing.
         return max(chance, 0.6 * (self.forbids or self.demands))
+
+    @property
+    def doubt(self) -> float:
+        return self.encoded.kinds["hearsay"] + self.encoded.kinds["disputed"]
+
+    @property
+    def suspect(self) -> bool:
+        """Whether anything in it may be other than a plain statement."""
+        sensitive = sum(self.encoded.kinds[name] for name in CLASSES) >= _SUSPECT or self.encoded.sensitive_tokens
+        return bool(sensitive) or max(self.rule, self.doubt) >= _NOTE_THRESHOLD
 
     @property
     def forbids(self) -> bool:
@@ -90,24 +102,41 @@ class Reader:
         certain = certain_values(text)
         unread = self.cannot_read(text)
         spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
-        if memory.is_turn and (unread or not (certain or _TELLING.search(text) or self.encoder.worth_reading(text))):
-            return Reading(spans=tuple(spans), values=tuple(values), unread=unread), _NO_VECTORS
-
-        brief_turn = memory.is_turn and len(text) <= _ONE_THOUGHT
-        parts, others = (self._encoded(text, [(0, len(text))]), []) if brief_turn else self._parts(text)
-        threshold = _TURN_THRESHOLD if memory.is_turn else _NOTE_THRESHOLD
+        if not memory.is_turn:
+            parts, others = self._parts(text)
+            least, least_in_others, least_doubt = _NOTE_THRESHOLD, 0.9, _NOTE_THRESHOLD
+        else:
+            parts, others = ([], []) if unread else self._telling_parts(text, certain)
+            least = least_in_others = _TURN_THRESHOLD if self.encoder.english_only else _SURE_IN_TURN
+            least_doubt = _NOTE_THRESHOLD if any(other.doubt >= 0.9 for other in others) else _SURE_IN_TURN
         if not unread:
-            for part, least in [
-                *((p, threshold) for p in parts),
-                *((p, max(threshold, 0.9)) for p in others),
-            ]:
-                more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, least)
+            for part, threshold in [*((p, least) for p in parts), *((p, least_in_others) for p in others)]:
+                more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, threshold)
                 spans += [span for span in more_spans if not _covered(span, spans)]
                 if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
                     values += [span for span in more_values if not _covered(span, values, exactly=True)]
-        read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, threshold) for p in parts)
+        read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, least_doubt) for p in parts)
         reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
+
+    def _telling_parts(self, text: str, certain: list[Span]) -> tuple[list[_Part], list[_Part]]:
+        """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the screen marks is read alone."""
+
+        def telling(start: int, end: int) -> bool:
+            plain = _TELLING.search(text, start, end) or any(s.start < end and start < s.end for s in certain)
+            return bool(plain) or self.encoder.worth_reading(text[start:end])
+
+        brief = len(text) <= _ONE_THOUGHT
+        if not telling(0, len(text)):
+            return [], []
+        ranges = passages(text)
+        marked = [part for part in ranges if len(ranges) == 1 or telling(*part)]
+        pieces = self._encoded(text, marked or ([(0, len(text))] if brief else ranges))
+        if not (certain or _TELLING.search(text) or any(piece.suspect for piece in pieces)):
+            return [], []
+        if not brief or len(ranges) == 1 or not marked:
+            return pieces, []
+        return self._encoded(text, [(0, len(text))]), pieces
 
     def _parts(self, text: str) -> tuple[list[_Part], list[_Part]]:
         """The passages to keep, and another cut of the same text that may still show a sensitive value."""
@@ -139,7 +168,7 @@ class Reader:
 def _passage(part: _Part, threshold: float) -> Passage:
     kinds, plain = part.encoded.kinds, {"block": part.forbids, "check": part.demands}
     doubt: Literal["hearsay", "disputed"] | None = None
-    if kinds["hearsay"] + kinds["disputed"] >= threshold:
+    if part.doubt >= threshold:
         doubt = "hearsay" if kinds["hearsay"] >= kinds["disputed"] else "disputed"
     return Passage(
         start=part.start,
