@@ -6,6 +6,8 @@ A function named `NAME_command` in any module of this package is the command NAM
 
 from __future__ import annotations
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -64,4 +66,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # A command is over soon, and at the usual rate the collector takes a fifth of a cold start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app()

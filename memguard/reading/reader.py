@@ -49,7 +49,8 @@ _SURE = 0.8
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
 # Chat is full of aches, ages and hunches that nobody would call sensitive or hearsay.
-_TURN_THRESHOLD = 0.55
+_VALUE_IN_TURN = 0.55
+_PERSONAL_IN_TURN = 0.75
 _SURE_IN_TURN = 0.85
 _SUSPECT = 0.2
 _NO_VECTORS: Vectors = np.zeros((0, 0), dtype=np.float32)
@@ -104,13 +105,14 @@ class Reader:
         spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
         if not memory.is_turn:
             parts, others = self._parts(text)
-            least, least_in_others, least_doubt = _NOTE_THRESHOLD, 0.9, _NOTE_THRESHOLD
+            bars = [*((part, _NOTE_THRESHOLD) for part in parts), *((part, 0.9) for part in others)]
+            least_doubt = _NOTE_THRESHOLD
         else:
             parts, others = ([], []) if unread else self._telling_parts(text, certain)
-            least = least_in_others = _TURN_THRESHOLD if self.encoder.english_only else _SURE_IN_TURN
+            bars = [(p, _bar_in_turn(p) if self.encoder.english_only else _SURE_IN_TURN) for p in (*parts, *others)]
             least_doubt = _NOTE_THRESHOLD if any(other.doubt >= 0.9 for other in others) else _SURE_IN_TURN
         if not unread:
-            for part, threshold in [*((p, least) for p in parts), *((p, least_in_others) for p in others)]:
+            for part, threshold in bars:
                 more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, threshold)
                 spans += [span for span in more_spans if not _covered(span, spans)]
                 if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
@@ -163,6 +165,12 @@ class Reader:
             [scoped] = self.encoder.encode([f"{memory.text} ({', '.join(terms[:20])})"])
             return unit(vectors + scoped.vector)
         return vectors
+
+
+def _bar_in_turn(part: _Part) -> float:
+    kind = max(CLASSES, key=part.encoded.kinds.__getitem__)
+    vague = kind == "health" or (kind == "contact" and not re.search(r"[\d@]", part.text))
+    return _PERSONAL_IN_TURN if vague else _VALUE_IN_TURN
 
 
 def _passage(part: _Part, threshold: float) -> Passage:

@@ -53,7 +53,7 @@ class OnnxEmbedder:
         self._session = Lazy(lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx")))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        token_ids = [wordpieces.tokenizer().encode(text).ids for text in texts]
+        token_ids = [wordpieces.encode(text)[0] for text in texts]
         sums = np.zeros((len(texts), 384), dtype=np.float32)
         batches = list(models.padded_batches(token_ids))
         for (batch, _), own in zip(batches, models.across_cores(self._sums, [ids for _, ids in batches]), strict=True):
@@ -71,7 +71,7 @@ class OnnxEmbedder:
         return states
 
     def embed_query(self, text: str) -> Vectors:
-        ids = np.array([wordpieces.tokenizer().encode(text).ids], dtype=np.int64)
+        ids = np.array([wordpieces.encode(text)[0]], dtype=np.int64)
         return models.unit(self._states(ids, np.sign(ids))[0].sum(axis=0))
 
 

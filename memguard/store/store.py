@@ -22,6 +22,7 @@ from memguard.models import across_cores
 from memguard.policy import Policy
 from memguard.reading.reader import Reader
 from memguard.retrieval.embedding import Embedder
+from memguard.store.collecting import collector_paused
 from memguard.store.deriving import entry_from, with_reading
 from memguard.store.vectors import VectorIndexes
 from memguard.words import forget_words
@@ -193,10 +194,12 @@ class Store:
         return space
 
     def _apply(self, space: Namespace, page: list[Event]) -> None:
-        added = [(event, Memory.model_validate_json(event.body)) for event in page if event.kind is Kind.ADD]
+        with collector_paused():
+            added = [(event, Memory.model_validate_json(event.body)) for event in page if event.kind is Kind.ADD]
         derived = self._current_readings(added)
-        built = [entry_from(event, memory, own) for (event, memory), own in zip(added, derived, strict=True)]
-        space.extend([entry for entry, _ in built], [vectors for _, vectors in built])
+        with collector_paused():
+            built = [entry_from(event, memory, own) for (event, memory), own in zip(added, derived, strict=True)]
+            space.extend([entry for entry, _ in built], [vectors for _, vectors in built])
         for event in page:
             match event.kind:
                 case Kind.RETRACT:

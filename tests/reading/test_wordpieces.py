@@ -1,0 +1,29 @@
+"""The quick path for plain text must give exactly what the models were trained on."""
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from memguard import models
+from memguard.reading import wordpieces
+from memguard.retrieval.embedding import DEFAULT_MODEL
+
+ASCII = st.characters(min_codepoint=0, max_codepoint=127)
+WORDS = st.sampled_from(["unaffable ", "VPN", "[SEP]", "[mask]", "isn't ", "Otter-Kiln-52", " ", "é", "花", "x" * 99, "7"])
+
+
+@pytest.fixture(scope="module")
+def published():
+    return {
+        window: models.load_tokenizer(models.hub_file(DEFAULT_MODEL, "tokenizer.json"), window) for window in (8, 256)
+    }
+
+
+@settings(max_examples=600, deadline=None, derandomize=True)
+@given(text=st.text(ASCII) | st.text(st.characters(min_codepoint=32, max_codepoint=126)) | st.lists(WORDS).map("".join))
+@example(text="x" * 100 + " " + "x" * 101)
+@example(text="word " * 400)
+def test_pieces_are_those_of_the_embedders_own_tokenizer(published, text):
+    for window, tokenizer in published.items():
+        expected = tokenizer.encode(text)
+        assert wordpieces.encode(text, window) == (expected.ids, expected.offsets)
