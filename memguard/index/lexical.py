@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +20,30 @@ from memguard.models import Vectors
 K1 = 1.2
 B = 0.6
 Slots = NDArray[np.intp]
-Hits = tuple[Slots, Vectors]
-"""The slots that hold one term, and what it adds to the score of each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hits:
+    """Where some terms occur, end to end, the rarest term first."""
+
+    terms: list[str]
+    term_numbers: Slots
+    slots: Slots
+    gains: Vectors
+    """What the term adds to that slot's score."""
+    size: int
+
+    def total(self) -> Vectors:
+        scores = np.zeros(self.size, dtype=np.float32)
+        np.add.at(scores, self.slots, self.gains)
+        return scores
+
+    def only(self, terms: Collection[str]) -> Hits:
+        if all(wanted := [term in terms for term in self.terms]):
+            return self
+        kept = np.array(wanted).take(self.term_numbers)
+        numbers = np.array([0, *accumulate(wanted)]).take(self.term_numbers[kept])
+        return Hits(list(compress(self.terms, wanted)), numbers, self.slots[kept], self.gains[kept], self.size)
 
 
 class LexicalIndex:
@@ -51,7 +76,7 @@ class LexicalIndex:
         return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
 
     def holding(self, term: str) -> Slots:
-        return self._posting(term)[:, 0].astype(np.intp)
+        return self._posted([term])[0].astype(np.intp)
 
     def holding_all(self, terms: Iterable[str], among: Slots | None = None) -> Slots:
         for term in sorted(terms, key=lambda term: len(self._postings.get(term, ()))):
@@ -70,22 +95,22 @@ class LexicalIndex:
             self._marks[terms] = marks
         return self._marks[terms].view
 
-    def hits(self, term: str) -> Hits:
-        slots, counts = self.holding(term), self._posting(term)[:, 1].astype(np.float32)
-        lengths = self._lengths.view
+    def hits(self, terms: Iterable[str]) -> Hits:
+        postings, lengths = self._postings, self._lengths.view
+        known = sorted((term for term in dict.fromkeys(terms) if term in postings), key=lambda t: len(postings[t]))
+        holders, counts = self._posted(known)
+        slots, sizes = holders.astype(np.intp), [len(postings[term]) // 2 for term in known]
+        counts = counts.astype(np.float32)
         damping = lengths.take(slots) * (K1 * B * len(lengths) / max(1, self._total_length)) + K1 * (1 - B)
-        return slots, self.idf(term) * (K1 + 1) * counts / (counts + damping)
+        weights = np.array([self.idf(term) * (K1 + 1) for term in known], dtype=np.float32).repeat(sizes)
+        gains = weights * counts / (counts + damping)
+        return Hits(known, np.arange(len(known)).repeat(sizes), slots, gains, len(lengths))
 
     def scores(self, terms: Sequence[str]) -> Vectors:
         """One score for each slot; zero where no term matches."""
-        return self.total(self.hits(term) for term in dict.fromkeys(terms) if term in self)
+        return self.hits(terms).total()
 
-    def total(self, hits: Iterable[Hits]) -> Vectors:
-        scores = np.zeros(len(self._lengths), dtype=np.float32)
-        for slots, gains in hits:
-            np.add.at(scores, slots, gains)
-        return scores
-
-    def _posting(self, term: str) -> NDArray[np.intc]:
-        """A copy: an array that is lent out, even to a traceback, cannot grow."""
-        return np.array(self._postings.get(term, ()), dtype=np.intc).reshape(-1, 2)
+    def _posted(self, terms: list[str]) -> NDArray[Any]:
+        """A row of slots and a row of counts. They are copies: an array that is lent out cannot grow."""
+        joined = b"".join([self._postings.get(term, b"") for term in terms])
+        return np.frombuffer(joined, dtype=np.intc).reshape(-1, 2).T

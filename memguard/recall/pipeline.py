@@ -87,12 +87,13 @@ class Pipeline:
         erasure.tell_of_erasures(store, self._forget)
 
     def run(self, turn: Turn, policy: Policy) -> Decision:
+        """The store must just have caught up, as it has when `policy` was read from it."""
         self._retention.tick(policy)
         for _ in range(_ATTEMPTS):
             try:
                 return self._attempt(turn, policy)
             except recording.StaleError:
-                continue
+                self._store.catch_up()
         raise StoreError("Memories kept being erased during this recall. Try again.")
 
     def record_reply(self, decision_id: str, reply: str, policy: Policy) -> None:
@@ -107,6 +108,7 @@ class Pipeline:
 
     def rehearse(self, turn: Turn, policy: Policy) -> Decision:
         """What a turn would decide today. Nothing is recorded or used up, so it must never reach a model."""
+        self._store.catch_up()
         return self._decide(turn, policy)[2]
 
     def _attempt(self, turn: Turn, policy: Policy) -> Decision:
@@ -139,7 +141,7 @@ class Pipeline:
     def _run_models(self, work: _Work) -> None:
         """The slow part, which other threads need not wait for."""
         store, turn = self._store, work.turn
-        with work.timing("catch_up"), store.reading(turn.namespaces) as spaces:
+        with work.timing("catch_up"), store.reading(turn.namespaces, again=True) as spaces:
             if turn.documents or any(space.has_notes for space in spaces):
                 work.pending = RequestReading(store.reader, turn.text)
             has_entries = any(space.entries for space in spaces)

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from memguard.gate.inputs import Signals
 from memguard.index.conversation import NOBODY
 from memguard.index.dense import Wanted
-from memguard.index.lexical import Hits
 from memguard.index.namespace import Namespace
 from memguard.models import Vectors
 from memguard.retrieval.asking import Asked
@@ -35,12 +34,10 @@ class Search:
     def __init__(self, spaces: Sequence[Namespace], query: Query, asked: Asked, vector: Vectors) -> None:
         self._spaces, self._query, self._asked = spaces, query, asked
         self._starts = [0, *accumulate(len(space.entries) for space in spaces)]
-        words = dict.fromkeys(terms(query.text))
-        self._hits: list[dict[str, Hits]] = [
-            {word: space.lexical.hits(word) for word in words if word in space.lexical} for space in spaces
-        ]
+        words = terms(query.text)
+        self._hits = [space.lexical.hits(words) for space in spaces]
         wanted = [
-            Wanted(query.k + _POOL, space.lexical.total(hits.values()), space.visible(query.caller, query.as_of))
+            Wanted(query.k + _POOL, hits.total(), space.visible(query.caller, query.as_of))
             for space, hits in zip(spaces, self._hits, strict=True)
         ]
         self._scanned = [space.dense.scores(vector, own) for space, own in zip(spaces, wanted, strict=True)]
@@ -72,8 +69,8 @@ class Search:
         asked, own, spread = self._asked, [], []
         seen = self._split(self._visible)
         for space, hits, visible in zip(self._spaces, self._hits, seen, strict=True):
-            about = [hits[word] for word in dict.fromkeys(asked.terms) if word in hits]
-            own.append(space.lexical.total(about))
+            about = hits.only(asked.terms)
+            own.append(about.total())
             spread.append(nearby_words(space.conversations, about, visible))
         nearby = _joined(spread)
         in_context = nearby > 0

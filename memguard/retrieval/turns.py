@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
@@ -36,23 +35,22 @@ _FULL_SIZE = 400  # In a smaller store, matches stand out less from the rest, an
 _MOST_SPREAD_TERMS = 12
 _WEEK = 7 * 86_400
 _SHARES = np.array([[1], [0.8], [0.6], [0.6], [0.4]], dtype=np.float32)  # The turn, the next two, the two before.
-_WEIGHED = 1_000
+_WEIGHED = 600
 
 
-def nearby_words(talk: Conversations, hits: Sequence[Hits], visible: Mask) -> Vectors:
+def nearby_words(talk: Conversations, hits: Hits, visible: Mask) -> Vectors:
     """BM25 in which each term counts once, from the turn itself or, for less, from up to two turns away."""
     before, after = talk.before.view, talk.after.view
-    total = np.zeros(len(before) + 1, dtype=np.float32)  # The spare row takes what falls on NOBODY.
-    best = np.empty_like(total)
-    for all_slots, all_gains in sorted(hits, key=lambda hit: len(hit[0]))[:_MOST_SPREAD_TERMS]:
-        seen = visible[all_slots]
-        slots, gains = all_slots[seen], all_gains[seen]
-        later, earlier = after[slots], before[slots]
-        reached = np.concatenate([slots, later, _step(after, later), earlier, _step(before, earlier)])
-        best.fill(0)
-        np.maximum.at(best, reached, (_SHARES * gains).ravel())
-        total += best
-    return total[:-1]
+    end = hits.term_numbers.searchsorted(_MOST_SPREAD_TERMS)
+    slots = hits.slots[:end]
+    later, earlier = after.take(slots), before.take(slots)
+    reached = np.array([slots, later, _step(after, later), earlier, _step(before, earlier)])
+    gains = _SHARES * (hits.gains[:end] * visible.take(slots))
+    # A row for each term, whose spare first place takes what falls on NOBODY.
+    best = np.zeros((min(len(hits.terms), _MOST_SPREAD_TERMS), len(before) + 1), dtype=np.float32)
+    np.maximum.at(best.ravel(), (reached + (hits.term_numbers[:end] * best.shape[1] + 1)).ravel(), gains.ravel())
+    total: Vectors = best.sum(axis=0)[1:]
+    return total
 
 
 def turn_scores(
@@ -107,8 +105,8 @@ def _traits(talk: Conversations, asked: Asked, rows: Slots) -> Vectors:
 
 
 def _step(links: Slots, slots: Slots) -> Slots:
-    return np.where(slots == NOBODY, NOBODY, links[slots])
+    return np.where(slots == NOBODY, NOBODY, links.take(slots))
 
 
 def _of(values: Vectors, slots: Slots) -> Vectors:
-    return values[slots] * (slots != NOBODY)
+    return values.take(slots) * (slots != NOBODY)

@@ -92,6 +92,10 @@ class Store:
                 self._unload(next(iter(self._loaded)))
             yield spaces
 
+    def catch_up(self) -> None:
+        with self.lock:
+            self._notice_changes()
+
     def entry(self, memory_id: str, namespace: str) -> Entry:
         with self.reading([namespace]) as [space]:
             if entry := space.by_id.get(memory_id):
@@ -100,7 +104,8 @@ class Store:
 
     def published_policy(self) -> Policy | None:
         """The newest policy that was published to the store and not undone."""
-        with self.reading([]):
+        with self.lock:
+            self._notice_changes()
             return next(reversed(self._policies.values()), None)
 
     def check_embedder(self, width: int, transaction: Transaction | None = None) -> None:
@@ -177,6 +182,9 @@ class Store:
         self.position = position
 
     def _caught_up(self, name: str) -> Namespace:
+        if (space := self._loaded.get(name)) and space.position == self.position:
+            self._loaded.move_to_end(name)
+            return space
         # Out of the cache while it changes, so that a failure half-way cannot leave it half-built.
         space = self._unload(name) or Namespace(name, self.vectors.new_index(name, self._generation))
         try:
