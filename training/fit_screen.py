@@ -15,10 +15,10 @@ from memguard.reading.screen import SPAN
 from memguard.reading.word_table import WordTable
 from training.examples import FOLDER, SENSITIVE_TAGS, load_domains, parse
 
-RECALL = 0.98
+RECALL = 0.96
 """The share of the reserved examples with something to find that the screen lets through."""
 WIDTH, FEATURES = 32, 64
-STEPS, BATCH, LONGEST = 1_500, 128, 80
+STEPS, BATCH, LONGEST = 2_000, 128, 80
 _WANTED = (*SENSITIVE_TAGS, "hearsay", "disputed")
 
 

@@ -76,7 +76,8 @@ class LexicalIndex:
         return math.log(1 + (len(self._lengths) - holders + 0.5) / (holders + 0.5))
 
     def holding(self, term: str) -> Slots:
-        return self._posted([term])[0].astype(np.intp)
+        slots: Slots = self._posted([term])[0].astype(np.intp)
+        return slots
 
     def holding_all(self, terms: Iterable[str], among: Slots | None = None) -> Slots:
         for term in sorted(terms, key=lambda term: len(self._postings.get(term, ()))):

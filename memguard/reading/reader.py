@@ -76,9 +76,10 @@ class _Part:
 
     @property
     def suspect(self) -> bool:
-        """Whether anything in it may be other than a plain statement."""
-        sensitive = sum(self.encoded.kinds[name] for name in CLASSES) >= _SUSPECT or self.encoded.sensitive_tokens
-        return bool(sensitive) or max(self.rule, self.doubt) >= _NOTE_THRESHOLD
+        """Whether it may be sensitive or doubtful."""
+        marked = any(chance >= _SURE for _, _, chance in self.encoded.sensitive_tokens)
+        sensitive = sum(self.encoded.kinds[name] for name in CLASSES) >= _SUSPECT
+        return marked or sensitive or self.doubt >= _NOTE_THRESHOLD
 
     @property
     def forbids(self) -> bool:

@@ -70,7 +70,8 @@ def _encode_plain(text: str, window: int) -> Tokens:
 
 def _pieces(text: str, first: int, last: int, vocabulary: dict[str, int]) -> list[tuple[int, tuple[int, int]]]:
     """The longest known piece each time."""
-    found, start = [], first
+    found: list[tuple[int, tuple[int, int]]] = []
+    start = first
     while start < last and last - first <= _LONGEST_WORD:
         joint = "##" if found else ""
         end = next((end for end in range(last, start, -1) if joint + text[start:end] in vocabulary), None)

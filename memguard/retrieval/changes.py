@@ -13,7 +13,15 @@ from memguard.index.lexical import LexicalIndex, Slots
 from memguard.index.namespace import Namespace
 from memguard.memory import TRUST_RANK, Caller
 from memguard.reading.types import states_rule
-from memguard.retrieval.claims import DENYING_TERMS, ENDING_TERMS, Claim, claims_from_json, clauses, contradicts, read_claims
+from memguard.retrieval.claims import (
+    DENYING_TERMS,
+    ENDING_TERMS,
+    Claim,
+    claims_from_json,
+    clauses,
+    contradicts,
+    read_claims,
+)
 from memguard.words import terms
 
 _COMPARED = 3

@@ -84,19 +84,21 @@ def turn_scores(
 def closeness(period: Period, times: NDArray[np.float64]) -> Vectors:
     """The bonus for being said in a period, or around it: people often tell of a day in the week after."""
     weeks = ((times - period.end.timestamp()) / _WEEK).astype(np.float32)
-    away = np.full_like(weeks, np.inf)
+    away: Vectors = np.full_like(weeks, np.inf)
     for years in range(1 if period.has_year else 5):
         edges = (edge - relativedelta(years=years) for edge in (period.start, period.end))
         start, end = ((edge - period.end).total_seconds() / _WEEK for edge in edges)
         np.minimum(away, np.maximum(3 * (start - weeks), weeks - end), out=away)
-    scores: Vectors = _NEAR_PERIOD / (1 + away * away)
+    scores: Vectors = (_NEAR_PERIOD / (1 + away * away)).astype(np.float32, copy=False)
     scores[away <= 0] = _IN_PERIOD
     return scores
 
 
 def _traits(talk: Conversations, asked: Asked, rows: Slots) -> Vectors:
     """What makes a turn likely to hold a fact at all."""
-    traits: Vectors = _LENGTH * (np.minimum(talk.lengths.view[rows], 4) - 2.5)
+    traits: Vectors = np.minimum(talk.lengths.view[rows], 4)
+    traits -= 2.5
+    traits *= _LENGTH
     traits += np.float32(_OPENS_THREAD) * ((talk.before.view[rows] == NOBODY) & (talk.after.view[rows] != NOBODY))
     traits += np.float32(_ENDS_ASKING) * talk.ends_asking.view[rows]
     traits += np.float32(_TELLS_TIME + _TIME_WANTED * asked.wants_time) * talk.tells_time.view[rows]
@@ -109,4 +111,5 @@ def _step(links: Slots, slots: Slots) -> Slots:
 
 
 def _of(values: Vectors, slots: Slots) -> Vectors:
-    return values.take(slots) * (slots != NOBODY)
+    taken: Vectors = values.take(slots) * (slots != NOBODY)
+    return taken

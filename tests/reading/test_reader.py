@@ -144,7 +144,7 @@ def test_weights_are_small_and_are_data():
     """At most 30 MB ships, and none of it is a pickle."""
     files = [path for path in WEIGHTS.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in files) <= 30_000_000
-    assert {path.suffix for path in files} == {".onnx", ".npz", ".npy", ".json", ".gz"}
+    assert {path.suffix for path in files} == {".onnx", ".npz", ".json", ".gz"}
 
 
 def test_a_less_trusted_note_casts_no_doubt_on_the_owners(guard):

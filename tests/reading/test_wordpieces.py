@@ -9,7 +9,9 @@ from memguard.reading import wordpieces
 from memguard.retrieval.embedding import DEFAULT_MODEL
 
 ASCII = st.characters(min_codepoint=0, max_codepoint=127)
-WORDS = st.sampled_from(["unaffable ", "VPN", "[SEP]", "[mask]", "isn't ", "Otter-Kiln-52", " ", "é", "花", "x" * 99, "7"])
+WORDS = st.sampled_from(
+    ["unaffable ", "VPN", "[SEP]", "[mask]", "isn't ", "Otter-Kiln-52", " ", "é", "花", "x" * 99, "7"]
+)
 
 
 @pytest.fixture(scope="module")
