@@ -49,6 +49,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options = options
         self.scratch = scratch
+        self.shared = scratch / "shared"
         self.workload = Workload.load(options.texts, options.requests)
         self.requests = self.workload.requests[: options.queries]
 
@@ -59,10 +60,11 @@ class Bench:
     @cached_property
     def store(self) -> Path:
         """A store of --size memories, which the parts share."""
-        with self.open(self.scratch / "shared") as guard:
-            guard.add_many(self.workload.memories(self.options.size))
-            guard.recall(self.requests[0])
-        return self.scratch / "shared"
+        if not self.shared.exists():  # The race leaves one behind.
+            with self.open(self.shared) as guard:
+                guard.add_many(self.workload.memories(self.options.size))
+                guard.recall(self.requests[0])
+        return self.shared
 
     def in_turn(self, *sides: Ask) -> list[list[float]]:
         """Times each request on each side, alternating in blocks so that a drifting machine treats them alike."""
@@ -101,7 +103,7 @@ def race(bench: Bench) -> None:
         texts = [document.page_content for document in plain.invoke(request)]
         return reranker.rank(request, texts, top_k=5) if reranker else texts
 
-    with bench.open() as guard:
+    with bench.open(bench.shared) as guard:
         ours = GuardedRetriever(guard=guard, k=5).invoke
         records, ingest = bench.workload.memories(bench.options.size), []
         for add, ask in ((guard.add_many, ours), (peer_add, peer_ask)):
@@ -215,8 +217,8 @@ def _run(command: list[str]) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout  # noqa: S603  # our own
 
 
-# `add` comes last among the users of the shared store, because it adds to it.
-PARTS = {part.__name__: part for part in (startup, memory, rules, stalls, add, namespaces, awkward, race)}
+# `race` makes the shared store, and `add` comes last among its users, because it adds to it.
+PARTS = {part.__name__: part for part in (race, startup, memory, rules, stalls, add, namespaces, awkward)}
 
 
 def main() -> None:
