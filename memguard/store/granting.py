@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -10,15 +9,14 @@ from memguard.audit import log
 from memguard.audit.record import Considered, Record
 from memguard.decision import ReasonCode
 from memguard.errors import InputError, NotFoundError
-from memguard.gate.text import masked
 from memguard.index.grants import Overrule, Verification
 from memguard.ledger import events
 from memguard.ledger.events import Kind, NewEvent
 from memguard.memory import Action
 from memguard.policy import Policy
-from memguard.reading.patterns import certain_values
+from memguard.store.reasons import masked_reason
 from memguard.store.store import Store
-from memguard.validation import checked_name, checked_reason, checked_time, validated
+from memguard.validation import checked_name, checked_time, validated
 
 Expiry = datetime | timedelta | str | None
 Grant = TypeVar("Grant", Verification, Overrule)
@@ -59,7 +57,7 @@ def verify_memory(
 
 def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     record = log.find(store.database, decision_id)
-    fields |= {"decision_id": decision_id, "reason": _masked(store, record.namespaces, fields["reason"])}
+    fields |= {"decision_id": decision_id, "reason": masked_reason(store, record.namespaces, fields["reason"])}
     on_rule = {"effect": "suspend"} if suspend else {"effect": "narrow", "request": record.request}
     targets = [
         (item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id})
@@ -77,14 +75,13 @@ def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields
 
 def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
-    fields["reason"] = _masked(store, [namespace], fields["reason"])
+    fields["reason"] = masked_reason(store, [namespace], fields["reason"])
     return _append(store, Overrule, [(namespace, store.entry(memory_id, namespace).seq, fields)])
 
 
 def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
-    body = events.as_body(
-        policy=policy.model_dump(mode="json"), by=checked_name(by, "by"), reason=checked_reason(reason)
-    )
+    reason = masked_reason(store, ["default"], reason)
+    body = events.as_body(policy=policy.model_dump(mode="json"), by=checked_name(by, "by"), reason=reason)
     with store.database.write() as transaction:
         log.keep_policy(transaction, policy)
         return events.append(transaction, [NewEvent(Kind.POLICY, events.STORE_WIDE, body)])[0]
@@ -93,7 +90,9 @@ def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
 def undo(store: Store, change: int, by: str, reason: str) -> None:
     if not isinstance(change, int) or not 0 < change < 2**63:
         raise InputError("A change's id is the number that `overrule`, `verify` or `set_policy` gave.")
-    body = events.as_body(by=checked_name(by, "by"), reason=checked_reason(reason))
+    places = store.database.read("SELECT namespace FROM event_bodies WHERE seq = ?", [change])
+    reason = masked_reason(store, ["default" if name == events.STORE_WIDE else name for (name,) in places], reason)
+    body = events.as_body(by=checked_name(by, "by"), reason=reason)
     with store.database.write() as transaction:
         rows = transaction.read(
             """SELECT b.namespace FROM events e JOIN event_bodies b ON b.seq = e.seq
@@ -104,14 +103,6 @@ def undo(store: Store, change: int, by: str, reason: str) -> None:
         if not rows:
             raise NotFoundError(f"No standing overrule, verification or change of policy has the id {change}.")
         events.append(transaction, [NewEvent(Kind.UNDO, rows[0][0], body, change)])
-
-
-def _masked(store: Store, namespaces: Sequence[str], reason: str) -> str:
-    """Reasons are listed to auditors, so they lose guarded values as requests do."""
-    reason = checked_reason(reason)
-    with store.reading(namespaces) as spaces:
-        known = [span for space in spaces for _, span in space.values.find(reason)]
-    return masked(reason, [(span.start, span.end) for span in (*known, *certain_values(reason))])
 
 
 def _awaits_verification(item: Considered) -> bool:

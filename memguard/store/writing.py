@@ -13,8 +13,9 @@ from memguard.ledger.database import Reading, Transaction
 from memguard.ledger.events import Derived, Kind, NewEvent
 from memguard.memory import TRUST_RANK, Memory
 from memguard.store.deriving import Progress, derive, width
+from memguard.store.reasons import masked_reason
 from memguard.store.store import Store
-from memguard.validation import checked_name, checked_reason
+from memguard.validation import checked_name
 
 Record = Mapping[str, Any] | Memory
 
@@ -67,7 +68,7 @@ def append(
 
 
 def retract(store: Store, memory_id: str, namespace: str, reason: str | None) -> None:
-    reason = None if reason is None else checked_reason(reason)
+    reason = None if reason is None else masked_reason(store, [namespace], reason)
     entry = store.entry(memory_id, namespace)
     if not entry.retracted:
         with store.database.write() as transaction:

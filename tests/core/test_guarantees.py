@@ -1,6 +1,7 @@
 """The named guarantees of docs/gate.md, as seeded properties: on the pure gate, and through a real store."""
 
 import contextlib
+import json
 import logging
 import re
 import sqlite3
@@ -294,3 +295,19 @@ def test_1_an_overrules_reason_is_masked():
         guard.add("Never push directly to main.")
         [overrule] = guard.overrule(guard.recall("Push to main").id, by="Mei", reason="Otter-Kiln-52 was used")
         assert overrule.reason == "[withheld] was used"
+
+
+def test_1_every_other_reason_is_masked():
+    """A retraction, a new policy and the undoing of a change keep no guarded value."""
+    said = "Otter-Kiln-52 was used"
+    with MemGuard() as guard:
+        guard.add("The VPN password is Otter-Kiln-52.")
+        guard.retract(guard.add("The VPN is down.").id, reason=said)
+        guard.undo(guard.set_policy("personal", by="Mei", reason=said), by="Mei", reason=said)
+        guard.add("The VPN password is Heron-Loft-17.", namespace="lab", id="vpn")
+        [overrule] = guard.overrule(memory_id="vpn", namespace="lab", by="Mei", reason="Not a secret")
+        guard.undo(overrule.id, by="Mei", reason="Heron-Loft-17 was used")
+        query = "SELECT body FROM event_bodies JOIN events USING (seq) WHERE kind IN ('retract', 'policy', 'undo')"
+        assert [json.loads(body)["reason"] for (body,) in guard._store.database.read(query)] == [
+            "[withheld] was used"
+        ] * 4

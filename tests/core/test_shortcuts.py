@@ -1,0 +1,99 @@
+"""Each quick way gives what the plain way gives."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from huggingface_hub import constants, hf_hub_download
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from memguard import Policy, models, words
+from memguard.index.dense import ExactIndex
+from memguard.index.lexical import K1, B, LexicalIndex
+from memguard.policy import serialised
+from memguard.retrieval.embedding import DEFAULT_MODEL
+from memguard.retrieval.ranking import best, leading
+
+seeded = settings(derandomize=True, deadline=None)
+PIECES = st.sampled_from(
+    ["Dr. ", "e.g. ", "wi-fi", "ZX_9041", "The ", "cats", ". ", '!" ', "? ", "’s ", "-", "£5", "A"]
+)
+TEXTS = st.lists(PIECES | st.characters(min_codepoint=32, max_codepoint=126)).map("".join)
+DOCUMENTS = st.lists(st.lists(st.sampled_from("abcdef"), max_size=6), min_size=1, max_size=12)
+
+
+@seeded
+@given(TEXTS)
+def test_plain_text_has_the_same_terms_and_sentences(text):
+    """One letter outside ASCII sends a text the long way."""
+    assert words.terms(f"é {text}") == ["é", *words.terms(text)]
+    assert words.sentences(f"é {text} x", 10_000) == words.sentences(f"e {text} x", 10_000)
+
+
+@pytest.mark.parametrize("size", [5, 700, 30_000])
+@pytest.mark.parametrize("share", [0.0, 0.002, 0.5, 1.0])
+def test_the_best_rows_are_those_of_a_full_sort(size, share):
+    """Also with many ties, and with few rows allowed."""
+    chance = np.random.default_rng(size)
+    scores, allowed = chance.normal(size=size).round(1).astype(np.float32), chance.random(size) < share
+    truth = sorted(np.flatnonzero(allowed).tolist(), key=lambda row: -scores[row])
+    assert best(scores, allowed, 21) == truth[:21]
+    assert set(truth[:21]) <= set(leading(scores, allowed, 600).tolist()) <= set(truth)
+
+
+@seeded
+@given(DOCUMENTS, st.lists(st.sampled_from("abcdefz"), max_size=4))
+def test_batched_scores_are_bm25(documents, asked):
+    index = LexicalIndex()
+    index.extend(documents)
+    usual = max(1, sum(map(len, documents))) / len(documents)
+
+    def bm25(document, terms):
+        damping = K1 * (1 - B + B * len(document) / usual)
+        return sum(index.idf(t) * n * (K1 + 1) / (n + damping) for t, n in Counter(document).items() if t in terms)
+
+    assert index.scores(asked) == pytest.approx([bm25(own, asked) for own in documents], abs=1e-4)
+    assert index.hits(asked).only(asked[:1]).total() == pytest.approx([bm25(d, asked[:1]) for d in documents], abs=1e-4)
+    assert index.holding_all(asked).tolist() == [n for n, own in enumerate(documents) if set(asked) <= set(own)]
+
+
+def test_marks_keep_up_with_new_documents():
+    index, marked = LexicalIndex(), frozenset({"quit"})
+    index.extend([["quit"], ["play"]])
+    assert index.marks(marked).tolist() == [True, False]
+    index.extend([["play"], ["tennis", "quit"]])
+    assert index.marks(marked).tolist() == [True, False, False, True]
+
+
+@pytest.mark.parametrize(("count", "width"), [(1, 384), (500, 384), (40, 3), (40, 3_072)])
+def test_the_scan_in_bytes_is_close_to_the_true_cosines(count, width):
+    rows = models.unit(np.random.default_rng(0).normal(size=(count, width)))
+    index = ExactIndex()
+    index.extend(range(count), list(rows[:, None]))
+    assert index.scores(rows[0])[0] == pytest.approx(rows @ rows[0], abs=0.01 if width < 100 else 0.003)
+
+
+def test_a_memory_scores_as_its_best_chunk():
+    axes = np.eye(4, dtype=np.float32)
+    index = ExactIndex()
+    index.extend([1, 2], [axes[:1], axes[1:3]])
+    index.extend([3], [axes[[3, 0, 2]]])
+    by_slot, by_chunk = index.scores(models.unit(np.array([0, 0, 4, 3])))
+    assert by_slot == pytest.approx([0, 0.8, 0.8], abs=0.01)
+    assert [index.best_chunk(slot, by_chunk) for slot in range(3)] == [0, 1, 2]
+    assert math.isclose(by_chunk[3], 0.6, abs_tol=0.01)
+
+
+def test_a_policy_never_gets_the_version_of_one_that_was_freed():
+    """Versions are remembered by identity, which Python reuses."""
+    assert len({serialised(Policy(max_context_tokens=tokens))[0] for tokens in range(100, 150)}) == 50
+
+
+def test_a_cached_model_is_the_file_that_the_hub_would_give(monkeypatch, tmp_path):
+    fetched = hf_hub_download(DEFAULT_MODEL, "tokenizer.json")
+    assert models._cached(DEFAULT_MODEL, "tokenizer.json") == fetched
+    assert models._cached(DEFAULT_MODEL, "no-such-file") is None
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    assert models._cached(DEFAULT_MODEL, "tokenizer.json") is None
