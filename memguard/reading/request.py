@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from memguard.models import in_background
+from memguard.models import in_background, with_head_start
 from memguard.reading.amounts import Amount, amounts
 from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
@@ -48,8 +48,9 @@ class RequestReading:
     def __init__(self, reader: Reader, text: str) -> None:
         self.long = len(text) > _ONE_THOUGHT
         self._reader = reader
+        self._pending = [with_head_start(reader.encoder.prepare(text))]
         self._texts = [text, *(_windows(text) if self.long else _clauses(text))]
-        self._pending = [in_background(reader.encoder.prepare(part)) for part in self._texts]
+        self._pending += [in_background(reader.encoder.prepare(part)) for part in self._texts[1:]]
 
     def done(self) -> bool:
         return all(part.done() for part in self._pending)
