@@ -40,6 +40,8 @@ _PLAIN_DEMAND = re.compile(
 _TELLING = re.compile(
     r"\b(?:pass(?:word|phrase|code)|pin|code|log ?in|heard|apparently|rumou?r\w*|told me|supposedly|reckons)\b", re.I
 )
+_WELDED = re.compile(r"[A-Za-z]{3}[-_!@#$%&*]?\d|\d[-_!@#$%&*]?[A-Za-z]{3}")  # As in most passwords, and little else.
+_DIGIT = re.compile(r"\d")
 _PERMISSION = re.compile(r"\b(?:may|can)\b", re.IGNORECASE)
 _CONDITION = re.compile(
     r"\b(?:no\w*|never|only|but|though|unless|if|when|once|after|before|first|until|with\w*|must|needs?)\b|n['’]t",
@@ -98,8 +100,8 @@ class Reader:
     def cannot_read(self, text: str) -> bool:
         return self.encoder.english_only and is_foreign(text)
 
-    def read(self, memory: Memory) -> tuple[Reading, Vectors]:
-        """The reading, and for a note one vector for each of its passages."""
+    def read(self, memory: Memory, *, thorough: bool = False) -> tuple[Reading, Vectors]:
+        """The reading, and for a note one vector for each of its passages. `thorough` leaves out the screen."""
         text = memory.text
         certain = certain_values(text)
         unread = self.cannot_read(text)
@@ -109,7 +111,7 @@ class Reader:
             bars = [*((part, _NOTE_THRESHOLD) for part in parts), *((part, 0.9) for part in others)]
             least_doubt = _NOTE_THRESHOLD
         else:
-            parts, others = ([], []) if unread else self._telling_parts(text, certain)
+            parts, others = ([], []) if unread else self._telling_parts(text, certain, thorough=thorough)
             bars = [(p, _bar_in_turn(p) if self.encoder.english_only else _SURE_IN_TURN) for p in (*parts, *others)]
             least_doubt = _NOTE_THRESHOLD if any(other.doubt >= 0.9 for other in others) else _SURE_IN_TURN
         if not unread:
@@ -122,24 +124,28 @@ class Reader:
         reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
 
-    def _telling_parts(self, text: str, certain: list[Span]) -> tuple[list[_Part], list[_Part]]:
+    def _telling_parts(self, text: str, certain: list[Span], *, thorough: bool) -> tuple[list[_Part], list[_Part]]:
         """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the screen marks is read alone."""
 
         def telling(start: int, end: int) -> bool:
             plain = _TELLING.search(text, start, end) or any(s.start < end and start < s.end for s in certain)
-            return bool(plain) or self.encoder.worth_reading(text[start:end])
+            return bool(thorough or plain or _WELDED.search(text, start, end)) or screen(text[start:end])
 
-        brief = len(text) <= _ONE_THOUGHT
+        screen, brief = self.encoder.worth_reading, len(text) <= _ONE_THOUGHT
         if not telling(0, len(text)):
             return [], []
         ranges = passages(text)
         marked = [part for part in ranges if len(ranges) == 1 or telling(*part)]
         pieces = self._encoded(text, marked or ([(0, len(text))] if brief else ranges))
-        if not (certain or _TELLING.search(text) or any(piece.suspect for piece in pieces)):
-            return [], []
+        suspect = bool(thorough or certain or _TELLING.search(text)) or any(piece.suspect for piece in pieces)
         if not brief or len(ranges) == 1 or not marked:
-            return pieces, []
-        return self._encoded(text, [(0, len(text))]), pieces
+            return (pieces if suspect else []), []
+        # One sentence may say what a number is, and another give it.
+        if suspect or not self.encoder.english_only or any(_DIGIT.search(piece.text) for piece in pieces):
+            [whole] = self._encoded(text, [(0, len(text))])
+            if suspect or whole.suspect:
+                return [whole], pieces
+        return [], []
 
     def _parts(self, text: str) -> tuple[list[_Part], list[_Part]]:
         """The passages to keep, and another cut of the same text that may still show a sensitive value."""

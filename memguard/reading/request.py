@@ -46,11 +46,14 @@ class RequestReading:
     """
 
     def __init__(self, reader: Reader, text: str) -> None:
-        self.long = len(text) > _ONE_THOUGHT
         self._reader = reader
         self._pending = [with_head_start(reader.encoder.prepare(text))]
-        self._texts = [text, *(_windows(text) if self.long else _clauses(text))]
+        self._texts = [text, *(_windows(text) if len(text) > _ONE_THOUGHT else _clauses(text))]
         self._pending += [in_background(reader.encoder.prepare(part)) for part in self._texts[1:]]
+
+    @property
+    def has_parts(self) -> bool:
+        return len(self._texts) > 1
 
     def done(self) -> bool:
         return all(part.done() for part in self._pending)

@@ -142,8 +142,10 @@ class Pipeline:
         """The slow part, which other threads need not wait for."""
         store, turn = self._store, work.turn
         with work.timing("catch_up"), store.reading(turn.namespaces, again=True) as spaces:
-            if turn.documents or any(space.has_notes for space in spaces):
-                work.pending = RequestReading(store.reader, turn.text)
+            has_notes = any(space.has_notes for space in spaces)
+        if turn.documents or has_notes:
+            work.pending = RequestReading(store.reader, turn.text)
+        with store.reading(turn.namespaces, again=True) as spaces:
             has_entries = any(space.entries for space in spaces)
             work.asked = read_question(work.query, spaces)
         if self._erased_at != store.erased_at:  # By another process.
@@ -151,8 +153,8 @@ class Pipeline:
         with work.timing("models"):
             if turn.kind == "recall" and has_entries:
                 work.vector = store.embedder.embed_query(work.asked.wording)
-            # A short request is still being read during the search. A long one would hold the store's lock too long.
-            if work.pending and work.pending.long:
+            # One clause is still being read during the search. Several would hold the store's lock too long.
+            if work.pending and work.pending.has_parts:
                 work.pending.clauses()
             work.documents = [Found(spaces[0], entry) for entry in self._documents.entries(turn.documents, turn.now)]
         if self._rerank and work.vector is not None:

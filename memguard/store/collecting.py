@@ -10,10 +10,11 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A load makes no garbage, but each collection that it sets off stops every thread to look for some."""
-    was_on = gc.isenabled()
+    if not gc.isenabled():  # Whoever turned it off, another thread perhaps, turns it on again.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()

@@ -41,14 +41,19 @@ def derive(
         unread = [
             Derived(json.dumps(parts), own.tobytes(), "", "", b"") for parts, own in zip(ranges, pieces, strict=True)
         ]
-        derived += across_cores(lambda pair: with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
+        derived += across_cores(lambda pair: _with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
         if progress:
             progress(len(batch))
     return derived
 
 
-def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
-    reading, vectors = reader.read(memory)
+def read_again(derived: Derived, memory: Memory, reader: Reader) -> Derived:
+    """What an earlier reader withheld is read in full: the screen alone must not release it."""
+    return _with_reading(derived, memory, reader, thorough='"spans":[{' in derived.reading)
+
+
+def _with_reading(derived: Derived, memory: Memory, reader: Reader, *, thorough: bool = False) -> Derived:
+    reading, vectors = reader.read(memory, thorough=thorough)
     return replace(
         derived,
         reader=reader.version,

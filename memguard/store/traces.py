@@ -8,7 +8,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from memguard.gate.text import masked
 from memguard.ledger.database import Reading, Row
+from memguard.reading.patterns import certain_values, value_like_words
 
 _PAGE = 2_000
 _RUN = 6  # Fewer words in a row are shared by chance, and an erasure must not wipe unrelated records.
@@ -69,6 +71,11 @@ def telltales(text: str) -> Iterator[tuple[str, ...]]:
     for token in _TOKEN.findall(text):
         if len(token) >= 4 and any(c.isdigit() or c == "@" for c in token) and not _PLAIN_NUMBER.fullmatch(token):
             yield words(token)
+    # Requests and reasons are kept masked, and the mask breaks up the runs.
+    for values in ([(span.start, span.end) for span in certain_values(text)], [*value_like_words(text, 0, len(text))]):
+        if values and len(kept := words(masked(text, values))) >= _RUN - 1:
+            runs = _runs(kept, min(_RUN, len(kept)))
+            yield from (run for run in runs if len(set(run)) >= _RUN - 1)
 
 
 def records(database: Reading, namespace: str | None, test: Test, after: int, upto: int) -> Iterator[int]:

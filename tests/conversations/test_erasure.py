@@ -96,6 +96,18 @@ def test_a_retraction_survives_the_loss_of_its_reason(stored, folder):
     assert stored.audit.verify()
 
 
+def test_a_masked_quotation_is_erased_too(stored, folder):
+    """In a reason and in a request, but another masked request stays."""
+    said = "Dana Whitfield's password is Otter-Kiln-52."
+    stored.add_many([{"text": said, "id": "dana"}, {"text": "The umbrella is in the car.", "id": "wrong"}])
+    stored.retract("wrong", reason=f"Mixed up with: {said}")
+    stored.check_call("send", {"text": said})
+    other = stored.check_call("send", {"text": "The till's password is Heron-Loft-17."})
+    stored.erase("dana")
+    assert not on_disk(folder, "Whitfield")
+    assert "till" in stored.audit.show(other.id).request
+
+
 def test_erasing_a_replacement_does_not_revive_what_it_replaced(stored, folder):
     """The chain holds across the gap, also after reopening."""
     stored.add("The rent is 800.", id="a")

@@ -1,5 +1,6 @@
 """Each quick way gives what the plain way gives."""
 
+import gc
 import math
 from collections import Counter
 
@@ -9,12 +10,13 @@ from huggingface_hub import constants, hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memguard import Policy, models, words
+from memguard import MemGuard, Policy, models, words
 from memguard.index.dense import ExactIndex
 from memguard.index.lexical import K1, B, LexicalIndex
 from memguard.policy import serialised
 from memguard.retrieval.embedding import DEFAULT_MODEL
 from memguard.retrieval.ranking import best, leading
+from memguard.store.collecting import collector_paused
 
 seeded = settings(derandomize=True, deadline=None)
 PIECES = st.sampled_from(
@@ -97,3 +99,21 @@ def test_a_cached_model_is_the_file_that_the_hub_would_give(monkeypatch, tmp_pat
     assert models._cached(DEFAULT_MODEL, "no-such-file") is None
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     assert models._cached(DEFAULT_MODEL, "tokenizer.json") is None
+
+
+def test_a_turn_catches_up_again_after_another_thread_started_over(monkeypatch):
+    """Between reading the policy and deciding, the store loses its place. It must not then look empty."""
+    with MemGuard() as guard:
+        guard.add("Never delete the production database.")
+        monkeypatch.setattr(guard._pipeline._retention, "tick", lambda policy: guard._store._start_over())
+        assert guard.check_call("delete_database", {"name": "production"}).action == "block"
+
+
+def test_overlapping_loads_leave_the_collector_on():
+    first, second = collector_paused(), collector_paused()
+    first.__enter__()
+    second.__enter__()
+    assert not gc.isenabled()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert gc.isenabled()

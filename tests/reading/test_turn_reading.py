@@ -57,3 +57,29 @@ def test_claims_that_are_damaged_or_missing_are_read_again(tmp_path, change):
             transaction.run(f"UPDATE derived SET {change}")
     with MemGuard(tmp_path) as guard:
         assert [memory.id for memory in guard.history("old")] == ["old", "new"]
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("The school portal thing is Volcano$Mom41 if you need to send it through there.", "Volcano$Mom41"),
+        ("You wanted the combination for the safe. Here you go. Left 12, right 44, left 9.", "right 44"),
+    ],
+    ids=["unannounced", "announced in another sentence"],
+)
+def test_a_secret_that_its_sentence_does_not_name_is_withheld(text, value):
+    with MemGuard() as guard:
+        guard.add(text, speaker="Ana")
+        decision = guard.recall(text.replace(value, ""))
+    assert (decision.action, value in decision.context) == ("verify_first", False)
+
+
+def test_a_newer_screen_does_not_release_what_was_withheld(tmp_path, monkeypatch):
+    with MemGuard(tmp_path) as guard:
+        guard.add("I was diagnosed with type 2 diabetes and take metformin.", speaker="Ana")
+        with guard._store.database.write() as transaction:
+            transaction.run("UPDATE derived SET reader = 'an-earlier-one'")
+    monkeypatch.setattr(reader_for("default").encoder, "worth_reading", lambda text: False)
+    with MemGuard(tmp_path) as guard:
+        decision = guard.recall("What was Ana diagnosed with?")
+    assert (decision.action, "metformin" in decision.context) == ("verify_first", False)
