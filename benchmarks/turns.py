@@ -19,7 +19,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path, default=sorted(HELD_OUT.glob("*.txt")))
     paths = parser.parse_args().files
-    turns = [note for path in paths for note in parse(path.stem, path.read_text(encoding="utf-8-sig")).notes]
+    try:
+        turns = [note for path in paths for note in parse(path.stem, path.read_text(encoding="utf-8-sig")).notes]
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    if not turns:
+        parser.error("the files hold no turns; write one a line, as 'tag: text'")
     with MemGuard() as guard:
         readings = guard.preview({"text": turn.text, "speaker": "Ana"} for turn in turns)
     marks: dict[str, list[bool]] = defaultdict(list)
