@@ -28,8 +28,15 @@ _NOTHING_READ = Reading()
 
 
 def derive(
-    memories: Sequence[Memory], embedder: Embedder, reader: Reader, progress: Progress | None = None
+    memories: Sequence[Memory],
+    embedder: Embedder,
+    reader: Reader,
+    progress: Progress | None = None,
+    *,
+    earlier: Sequence[str] = (),
 ) -> list[Derived]:
+    """`earlier` holds the stored readings of memories that are not new."""
+    earlier = earlier or ["{}"] * len(memories)
     derived: list[Derived] = []
     for start in range(0, len(memories), _STEP):
         batch = memories[start : start + _STEP]
@@ -39,27 +46,31 @@ def derive(
         )
         pieces = np.split(vectors.astype(_HALF), np.cumsum([len(parts) for parts in ranges])[:-1])
         unread = [
-            Derived(json.dumps(parts), own.tobytes(), "", "", b"") for parts, own in zip(ranges, pieces, strict=True)
+            Derived(json.dumps(parts), own.tobytes(), "", stored, b"")
+            for parts, own, stored in zip(ranges, pieces, earlier[start : start + _STEP], strict=True)
         ]
-        derived += across_cores(lambda pair: _with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
+        derived += across_cores(lambda pair: with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
         if progress:
             progress(len(batch))
     return derived
 
 
-def read_again(derived: Derived, memory: Memory, reader: Reader) -> Derived:
-    """What an earlier reader withheld is read in full: the screen alone must not release it."""
-    return _with_reading(derived, memory, reader, thorough='"spans":[{' in derived.reading)
-
-
-def _with_reading(derived: Derived, memory: Memory, reader: Reader, *, thorough: bool = False) -> Derived:
-    reading, vectors = reader.read(memory, thorough=thorough)
+def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
+    """What an earlier reading withheld is read in full: the screen alone must not release it."""
+    reading, vectors = reader.read(memory, thorough=_may_have_withheld(derived.reading))
     return replace(
         derived,
         reader=reader.version,
         reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
         passage_vectors=vectors.astype(_HALF).tobytes(),
     )
+
+
+def _may_have_withheld(stored: str) -> bool:
+    try:
+        return bool(Reading.model_validate_json(stored.partition("\n")[0]).spans)
+    except (ValueError, TypeError):  # Lost or damaged.
+        return True
 
 
 def width(derived: Derived) -> int:

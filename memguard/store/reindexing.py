@@ -68,10 +68,13 @@ def _embed_again(store: Store, progress: Callable[[int, int], object] | None) ->
     fresh: dict[int, Derived] = {}
 
     def catch_up(database: Reading) -> None:
-        query = "SELECT seq, body FROM event_bodies WHERE seq > ? AND memory_id IS NOT NULL ORDER BY seq LIMIT ?"
+        query = """SELECT b.seq, b.body, coalesce(d.reading, '') FROM event_bodies b
+                   LEFT JOIN derived d ON d.seq = b.seq
+                   WHERE b.seq > ? AND b.memory_id IS NOT NULL ORDER BY b.seq LIMIT ?"""
         while rows := database.read(query, (next(reversed(fresh), 0), _PAGE)):
-            derived = derive([_memory(seq, body) for seq, body in rows], store.embedder, store.reader)
-            fresh.update(zip((seq for seq, _ in rows), derived, strict=True))
+            memories = [_memory(seq, body) for seq, body, _ in rows]
+            derived = derive(memories, store.embedder, store.reader, earlier=[stored for _, _, stored in rows])
+            fresh.update(zip((seq for seq, _, _ in rows), derived, strict=True))
             if progress:
                 progress(len(fresh), max(total, len(fresh)))
 

@@ -23,7 +23,7 @@ from memguard.policy import Policy
 from memguard.reading.reader import Reader
 from memguard.retrieval.embedding import Embedder
 from memguard.store.collecting import collector_paused
-from memguard.store.deriving import entry_from, read_again
+from memguard.store.deriving import entry_from, with_reading
 from memguard.store.vectors import VectorIndexes
 from memguard.words import forget_words
 
@@ -227,7 +227,7 @@ class Store:
                 raise StoreError(f"The memory {memory.id!r} has lost its vectors. Run `memguard reindex`.")
             current.append(event.derived)
         if old := [place for place, derived in enumerate(current) if derived.reader != self.reader.version]:
-            redone = across_cores(lambda place: read_again(current[place], added[place][1], self.reader), old)
+            redone = across_cores(lambda place: with_reading(current[place], added[place][1], self.reader), old)
             rows = []
             for place, derived in zip(old, redone, strict=True):
                 current[place] = derived

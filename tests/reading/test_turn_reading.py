@@ -74,12 +74,24 @@ def test_a_secret_that_its_sentence_does_not_name_is_withheld(text, value):
     assert (decision.action, value in decision.context) == ("verify_first", False)
 
 
-def test_a_newer_screen_does_not_release_what_was_withheld(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("change", "reindex"),
+    [
+        ("UPDATE derived SET reader = 'an-earlier-one'", False),
+        ("UPDATE derived SET reader = 'an-earlier-one'", True),
+        ("UPDATE derived SET reading = '{\"spa'", True),
+        ("DELETE FROM derived", True),
+    ],
+    ids=["upgraded", "reindexed", "damaged", "lost"],
+)
+def test_a_newer_screen_does_not_release_what_was_withheld(tmp_path, monkeypatch, change, reindex):
     with MemGuard(tmp_path) as guard:
         guard.add("I was diagnosed with type 2 diabetes and take metformin.", speaker="Ana")
         with guard._store.database.write() as transaction:
-            transaction.run("UPDATE derived SET reader = 'an-earlier-one'")
+            transaction.run(change)
     monkeypatch.setattr(reader_for("default").encoder, "worth_reading", lambda text: False)
     with MemGuard(tmp_path) as guard:
+        if reindex:
+            guard.reindex()
         decision = guard.recall("What was Ana diagnosed with?")
     assert (decision.action, "metformin" in decision.context) == ("verify_first", False)
