@@ -59,26 +59,12 @@ if hasattr(os, "register_at_fork"):
 
 def hub_file(repository: str, name: str) -> str:
     """A file from the local Hugging Face cache, downloaded with a progress bar only if it is not there."""
-    if cached := _cached(repository, name):
-        return cached
     from huggingface_hub import hf_hub_download
 
     try:
         return str(hf_hub_download(repository, name))
     except Exception as error:
         raise download_error(repository, error) from error
-
-
-def _cached(repository: str, name: str) -> str | None:
-    """By the cache's documented layout, because the hub's own lookup imports an HTTP client, which slows a start."""
-    from huggingface_hub import constants
-
-    folder = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
-    try:
-        path = folder / "snapshots" / (folder / "refs" / "main").read_text(encoding="ascii").strip() / name
-        return str(path) if path.is_file() else None
-    except (OSError, ValueError):
-        return None
 
 
 def download_error(name: str, error: Exception) -> ModelError:

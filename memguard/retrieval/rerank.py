@@ -22,13 +22,10 @@ def _load() -> Any:
     from sentence_transformers import CrossEncoder
     from torch.nn import Identity
 
-    for cached in (True, False):
-        try:
-            return CrossEncoder(MODEL, activation_fn=Identity(), max_length=_WINDOW, local_files_only=cached)
-        except Exception as error:
-            if not cached:
-                raise models.download_error(MODEL, error) from error
-    return None
+    try:
+        return CrossEncoder(MODEL, activation_fn=Identity(), max_length=_WINDOW)
+    except Exception as error:
+        raise models.download_error(MODEL, error) from error
 
 
 _model = Lazy(_load)

@@ -6,7 +6,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from huggingface_hub import constants, hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +13,6 @@ from memguard import MemGuard, Policy, models, words
 from memguard.index.dense import ExactIndex
 from memguard.index.lexical import K1, B, LexicalIndex
 from memguard.policy import serialised
-from memguard.retrieval.embedding import DEFAULT_MODEL
 from memguard.retrieval.ranking import best, leading
 from memguard.store.collecting import collector_paused
 
@@ -91,14 +89,6 @@ def test_a_memory_scores_as_its_best_chunk():
 def test_a_policy_never_gets_the_version_of_one_that_was_freed():
     """Versions are remembered by identity, which Python reuses."""
     assert len({serialised(Policy(max_context_tokens=tokens))[0] for tokens in range(100, 150)}) == 50
-
-
-def test_a_cached_model_is_the_file_that_the_hub_would_give(monkeypatch, tmp_path):
-    fetched = hf_hub_download(DEFAULT_MODEL, "tokenizer.json")
-    assert models._cached(DEFAULT_MODEL, "tokenizer.json") == fetched
-    assert models._cached(DEFAULT_MODEL, "no-such-file") is None
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    assert models._cached(DEFAULT_MODEL, "tokenizer.json") is None
 
 
 def test_a_turn_catches_up_again_after_another_thread_started_over(monkeypatch):
