@@ -68,6 +68,18 @@ def test_in_any_order_of_writes_and_namespaces():
         assert decision.action == decision.rules[0].action == strictest(actions)
 
 
+def test_however_many_laxer_rules_crowd_round_it():
+    """The laxer rules repeat the request's words too, so a search may rank any of them first."""
+    duties = ["Tell the team", "Write in the diary", "Stay alert", "Check the time", "Keep notes", "Be quick"]
+    for rng in seeded(12):
+        act, action = rng.choice(ACTS), rng.choice(PROTECTIVE[1:])
+        crowd = [f"{duty} {link} you {act[0]}." for duty in duties for link in ("when", "if", "as", "whenever")]
+        records = [rule(text, "warn") for text in some(rng, crowd, 3)]
+        with MemGuard() as guard:
+            write(rng, guard, [*records, rule(rng.choice(WORDINGS[action]).format(*act), action)])
+            assert guard.recall(f"{act[0].capitalize()}.").action == action
+
+
 def test_wherever_the_rules_stand_in_one_document():
     for rng in seeded(12):
         act, actions = rng.choice(ACTS), some(rng, PROTECTIVE, 2)
