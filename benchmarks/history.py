@@ -17,12 +17,13 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from memguard import Caller, MemGuard, MemGuardError, Memory, Policy
+from memguard import Caller, MemGuard, MemGuardError, Memory
 from memguard.evaluation import relevance
 from memguard.evaluation.packet import load_packet
-from memguard.retrieval.asking import ROLES, Tense, read_question
-from memguard.retrieval.attributes import ATTRIBUTES, Attribute, asked_about
-from memguard.retrieval.query import Query
+from memguard.evidence.question import Tense, read_question
+from memguard.reading.change.attributes import ATTRIBUTES, Attribute, asked_about
+from memguard.reading.change.self_reports import ROLES
+from memguard.request import Request
 
 PACKETS = Path(__file__).parent / "packets" / "history"
 
@@ -57,7 +58,7 @@ def extracted(turns: Sequence[Memory], *, overwrite: bool) -> Kept:
         speaker = next((name for name, _ in slots if name in question), "")
         if not (values := slots.get((speaker, asked_about(question)))):
             return fallback.pick(question, now)
-        asked = read_question(Query(question, 1, Caller(), now, None, Policy()), [])
+        asked = read_question(Request("recall", question, (), Caller(), now), [])
         if asked.tense is Tense.DURING and asked.period:
             values = [turn for turn in values if turn.created_at and turn.created_at < asked.period.end] or values[:1]
         return values[{Tense.FIRST: 0, Tense.BEFORE: max(0, len(values) - 2)}.get(asked.tense, -1)].id

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.workload import Workload, p50, seconds
 from memguard import MemGuard
 from memguard.models import Vectors, unit
-from memguard.retrieval.embedding import default_embedder
+from memguard.reading.embedding import default_embedder
 
 _TOP = 10
 
@@ -41,7 +41,7 @@ class Blends:
 
 def search(guard: MemGuard, queries: Vectors) -> tuple[float, float, list[set[int]]]:
     """The seconds that the index took to catch up, its median milliseconds, and each query's best slots."""
-    with guard._store.reading(["default"]) as [space]:
+    with guard._store.locked(["default"]) as [space]:
         catching_up = seconds(space.dense.scores, queries[0])
         median = p50([seconds(space.dense.scores, query) for query in queries])
         return catching_up, median, [set(np.argsort(-space.dense.scores(q)[0])[:_TOP].tolist()) for q in queries]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import StrEnum
 
-from memguard.memory import Action
+from memguard.memory import Action, Key
 from memguard.validation import Frozen
 
 
@@ -16,6 +16,7 @@ class ReasonCode(StrEnum):
     SENSITIVE = "sensitive"
     REPEATS_SENSITIVE = "repeats_sensitive"
     EXPIRED = "expired"
+    UPCOMING = "upcoming"
     REPLACED = "replaced"
     PAST = "past"
     HEARSAY = "hearsay"
@@ -55,6 +56,10 @@ class Verdict(Frozen):
     """Whether some or all of the memory's text is kept out."""
     released: bool = False
     """Whether `text` holds something guarded, because it was verified, opened or only observed."""
+
+    @property
+    def key(self) -> Key:
+        return self.namespace, self.memory_id
 
 
 class Decision(Frozen):

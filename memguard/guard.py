@@ -1,59 +1,62 @@
-"""MemGuard: the facade over the store, the two lanes, the gate and the audit log."""
+"""MemGuard: the one object that an application holds."""
 
 from __future__ import annotations
 
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from memguard import limits
+from memguard import limits, recording, writing
+from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex
+from memguard.admin.audit_trail import AuditTrail
+from memguard.admin.erasure import Receipt
+from memguard.admin.granting import Expiry
+from memguard.admin.health import Health
+from memguard.admin.history import Version
+from memguard.admin.lint import Finding
+from memguard.admin.reindex import Reindexed
 from memguard.decision import Decision
 from memguard.errors import InputError
-from memguard.index.grants import Overrule, Verification
-from memguard.ledger import events
-from memguard.ledger.location import Location
-from memguard.memory import Caller, CallerLike, Memory
+from memguard.export_format import History
+from memguard.grants import Overrule, Verification
+from memguard.index.deriving import Progress
+from memguard.index.documents import document_id
+from memguard.index.masker import Masker
+from memguard.memory import DEFAULT_NAMESPACE, Caller, CallerLike, Memory, MemoryLike
+from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.policy_file import PolicyLike, load_policy
+from memguard.reading.embedding import EmbeddingsLike
 from memguard.reading.reader import Preset
 from memguard.reading.types import Reading
-from memguard.recall.documents import document_id
-from memguard.recall.masking import Masker
-from memguard.recall.pipeline import Pipeline
-from memguard.recall.turn import (
-    Namespaces,
-    Turn,
-    checked_count,
-    checked_namespaces,
-    checked_request,
-    describe_call,
-)
-from memguard.retrieval.embedding import EmbeddingsLike
-from memguard.retrieval.judge import ChatModel, Judge
-from memguard.store import erasure, granting, history, writing
-from memguard.store.deriving import Progress
-from memguard.store.erasure import Receipt
-from memguard.store.granting import Expiry
-from memguard.store.opening import open_store
-from memguard.validation import checked_name, checked_time
-
-if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.oversight.lint import Finding
-    from memguard.oversight.trail import AuditTrail
-    from memguard.store.reindexing import Reindexed
-
-When = datetime | str | None
+from memguard.request import Namespaces, Request, When, checked_namespaces, describe_call
+from memguard.rules.judge import ChatModel, Judge
+from memguard.storage import events, settings
+from memguard.storage.location import Location, holds_store
+from memguard.store import Store
+from memguard.validation import checked_count, checked_name, checked_time
 
 
 class MemGuard:
     """A memory store whose every recall is gated and recorded. Safe to share between threads.
 
-    `location` is a folder; without one, nothing is kept. Wherever `namespace` is left out it is
-    "default", unless the policy requires one.
+    Wherever `namespace` is left out it is "default", unless the policy requires one. Besides the errors that it names,
+    any method raises InputError for an argument that is not valid, StoreError if the store cannot be used, and
+    ModelError if a model cannot. Nothing is then written, and no memory is returned.
+
+    Args:
+        location: A folder, or a postgresql:// URL. Left out, nothing is kept.
+        policy: A Policy, a mapping, a file, or "personal". A published policy takes its place.
+        mode: Overrides the mode of `policy`.
+        preset: The models that read text. A store remembers them.
+        embeddings: A sentence-transformers name or folder, or a LangChain embedding model.
+        vectors: The vector index: "exact", "chroma", or a Chroma server's URL.
+        rerank: Whether a cross-encoder reorders the evidence.
+        judge: A chat model that is asked about close calls on rules.
     """
 
     def __init__(
@@ -72,12 +75,15 @@ class MemGuard:
             raise InputError(f'`mode` is {mode!r}, but must be "enforce" or "observe".')
         if judge is not None and not isinstance(judge, ChatModel):
             raise InputError("`judge` must be a chat model with an `invoke` method.")
-        self._policy = load_policy(policy)
-        if mode:
-            self._policy = self._policy.model_copy(update={"mode": mode})
+        own = load_policy(policy).model_copy(update={"mode": mode} if mode else {})
         self._errors: Counter[str] = Counter()
-        self._store = open_store(location, preset=preset, embeddings=embeddings, vectors=vectors)
+        self._store = Store.open(location, own, preset=preset, embeddings=embeddings, vectors=vectors)
         self._pipeline = Pipeline(self._store, None if judge is None else Judge(judge), rerank=rerank)
+
+    @staticmethod
+    def exists(location: str | os.PathLike[str]) -> bool:
+        """Whether the folder `location` already holds a store. A URL always counts as one."""
+        return holds_store(location)
 
     def __enter__(self) -> Self:
         return self
@@ -86,125 +92,23 @@ class MemGuard:
         self.close()
 
     def close(self) -> None:
+        """Releases the database. Later calls raise StoreError."""
         self._store.close()
 
     @property
     def policy(self) -> Policy:
         """The policy in force: the one last published with `set_policy`, or else the constructor's."""
-        return self._store.published_policy() or self._policy
+        return self._store.policy()
 
-    # Writing
-
-    def add(self, text: str, **fields: Any) -> Memory:
-        """Stores one memory. Any field of `Memory` can be given as a keyword."""
-        return self.add_many([{"text": text, **fields}])[0]
-
-    def add_many(
-        self,
-        records: Iterable[writing.Record],
-        *,
-        namespace: str | None = None,
-        progress: Progress | None = None,
-    ) -> list[Memory]:
-        """Stores all of the records or none. `namespace` is for those that name none."""
-        memories = writing.as_memories(records, namespace)
-        if any("namespace" not in memory.model_fields_set for memory in memories):
-            self._namespace(None)
-        writing.add(self._store, memories, progress)
-        return memories
-
-    def retract(self, memory_id: str, *, namespace: str | None = None, reason: str | None = None) -> None:
-        """Records that a memory was never true. Its text is kept, and never recalled."""
-        writing.retract(self._store, memory_id, self._namespace(namespace), reason)
-
-    def erase(self, memory_id: str, *, namespace: str | None = None) -> Receipt:
-        """Removes a memory's text and vectors for good, and the content of audit records that involve it."""
-        return erasure.erase(self._store, memory_id, self._namespace(namespace))
-
-    def erase_namespace(self, namespace: str) -> Receipt:
-        return erasure.erase_namespace(self._store, checked_name(namespace, "namespace"))
-
-    def erase_person(
-        self,
-        *,
-        caller: str | None = None,
-        speaker: str | None = None,
-        matching: str | None = None,
-        namespace: str | None = None,
-        confirm: bool = False,
-    ) -> Receipt:
-        """Previews, or with `confirm=True` erases, all that is held of a person, in one namespace or in all."""
-        return erasure.erase_person(
-            self._store, caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=confirm
-        )
-
-    # The owner's view. None of this is gated, so never offer it to a model as a tool.
-
-    def get(self, memory_id: str, *, namespace: str | None = None) -> Memory:
-        return self._store.entry(memory_id, self._namespace(namespace)).memory
-
-    def history(self, memory_id: str, *, namespace: str | None = None) -> list[Memory]:
-        """The whole chain of replacements that a memory belongs to, oldest first."""
-        return history.chain(self._store, memory_id, self._namespace(namespace), infer=self.policy.infer_replacements)
-
-    def memories(self, namespace: str | None = None) -> list[Memory]:
-        """Every memory that has not been erased, in one namespace or in all."""
-        names = events.namespaces(self._store.database) if namespace is None else [self._namespace(namespace)]
-        with self._store.reading(names) as spaces:
-            return [entry.memory for space in spaces for entry in space.entries]
-
-    def reading(self, memory_id: str, *, namespace: str | None = None) -> Reading:
-        """What was read from a memory's text: its rules, doubts and sensitive spans."""
-        return self._store.entry(memory_id, self._namespace(namespace)).reading
-
-    def preview(self, records: Iterable[writing.Record]) -> list[Reading]:
-        """What would be read from each record. Nothing is stored."""
-        return [self._store.reader.read(memory)[0] for memory in writing.as_memories(records)]
-
-    def export(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> int:
-        """Writes the memories and their history, unmasked, to a file that `memguard import` restores."""
-        from memguard.oversight.transfer import export
-
-        return export(self._store, path, namespace)
-
-    # Oversight
+    @property
+    def needs_embeddings(self) -> bool:
+        """Whether a Python object made the store's vectors, so that only `embeddings=` can supply it."""
+        return settings.read(self._store.database).get("embedder_loads_by_name") == "no"
 
     @property
     def audit(self) -> AuditTrail:
         """The record of every decision."""
-        from memguard.oversight.trail import AuditTrail
-
-        return AuditTrail(self._store, self._pipeline, lambda: self.policy)
-
-    def lint(self, namespace: str | None = None, *, now: When = None) -> list[Finding]:
-        """What the owner should fix, in one namespace or in all."""
-        from memguard.oversight.lint import lint
-
-        return lint(self._store, self.policy, namespace, datetime.now(UTC) if now is None else checked_time(now, "now"))
-
-    def accept(self, memory_id: str, *, namespace: str | None = None) -> Memory:
-        """Turns a memory's reading into declared labels, on a copy that supersedes it."""
-        from memguard.oversight.lint import accept
-
-        return accept(self._store, memory_id, self._namespace(namespace))
-
-    def health(self) -> Health:
-        """Checks the store, its indexes and the models, and counts actions, errors and audit growth."""
-        from memguard.oversight.health import check
-
-        return check(self._store, dict(self._errors))
-
-    def backup(self, destination: str | os.PathLike[str]) -> None:
-        """Copies the store, while it is in use, to a new folder."""
-        from memguard.oversight.backup import backup
-
-        backup(self._store, destination)
-
-    def reindex(self) -> Reindexed:
-        """Embeds every memory again with this guard's models."""
-        from memguard.store.reindexing import reindex
-
-        return reindex(self._store)
+        return AuditTrail(self._store, self._pipeline)
 
     # Gating
 
@@ -221,20 +125,25 @@ class MemGuard:
         thread: str | None = None,
         run: str | None = None,
     ) -> Decision:
-        """Finds at most `k` memories and the rules that apply, and decides what the model may see of them."""
-        policy = self.policy
-        turn = Turn(
-            "recall",
-            checked_request(query),
-            k=checked_count(k, "k", limits.EVIDENCE_ITEMS),
-            as_of=None if as_of is None else checked_time(as_of, "as_of"),
-            max_tokens=_budget(max_tokens) or policy.max_context_tokens,
-            **_circumstances(policy, namespace, caller, now, thread, run),
-        )
-        return self._run(turn, policy)
+        """Finds memories and the rules that apply, decides what the model may see of them, and records that.
+
+        Args:
+            query: The request, in the user's words.
+            k: The most memories to return. Rules come on top.
+            namespace: A name, or several.
+            caller: Who asks: an id, a Caller, or a mapping with `id` and `roles`. Never let a model set it.
+            now: The time against which dates are judged.
+            as_of: Answer from what was true then.
+            max_tokens: The budget of the context, in place of the policy's.
+            thread: An id for the audit record.
+            run: Likewise.
+        """
+        k = checked_count(k, "k", limits.EVIDENCE_ITEMS)
+        options: dict[str, Any] = {"now": now, "as_of": as_of, "max_tokens": max_tokens, "thread": thread, "run": run}
+        return self._run(Request.checked("recall", query, namespace, caller, k=k, **options))
 
     async def arecall(self, query: str, *args: Any, **options: Any) -> Decision:
-        """`recall`, on a worker thread."""
+        """`recall`, with the same `query` and other arguments, on a worker thread."""
         return await asyncio.to_thread(self.recall, query, *args, **options)
 
     def screen(
@@ -251,25 +160,20 @@ class MemGuard:
     ) -> Decision:
         """Gates records that another retriever found, under this store's rules, and stores none of them.
 
-        Their trust is "tool" unless they say otherwise. A verdict's id is `document_id(text)`.
+        Args:
+            documents: Mappings with `text` and any labels. Their trust is "tool" unless they say otherwise, and a
+                verdict's id is `document_id(text)`.
+            query, namespace, caller, now, max_tokens, thread, run: As for `recall`.
         """
-        policy = self.policy
-        circumstances = _circumstances(policy, namespace, caller, now, thread, run)
-        place = {"namespace": circumstances["namespaces"][0], "supersedes": None}
+        options: dict[str, Any] = {"now": now, "max_tokens": max_tokens, "thread": thread, "run": run}
+        request = Request.checked("screen", query, namespace, caller, **options)
+        place = {"namespace": (*request.namespaces, DEFAULT_NAMESPACE)[0], "supersedes": None}
         records = ({"trust": "tool", **d, **place, "id": self.document_id(str(d.get("text")))} for d in documents)
         unique = {memory.id: memory for memory in reversed(writing.as_memories(records))}
-        turn = Turn(
-            "screen",
-            checked_request(query),
-            k=len(unique),
-            documents=tuple(reversed(unique.values())),
-            max_tokens=_budget(max_tokens),
-            **circumstances,
-        )
-        return self._run(turn, policy)
+        return self._run(replace(request, k=len(unique), documents=tuple(reversed(unique.values()))))
 
     def document_id(self, text: str) -> str:
-        """The id that this store gives to a text from elsewhere."""
+        """The id that this store gives to a `text` from elsewhere."""
         return document_id(self._store.key, text)
 
     def check_call(
@@ -284,11 +188,17 @@ class MemGuard:
         thread: str | None = None,
         run: str | None = None,
     ) -> Decision:
-        """Decides whether the rules allow a tool call. `turn` is the id of the recall that led to it."""
-        policy = self.policy
+        """Decides whether the rules allow a tool call. Run it only if `enforced_action.stops` is false.
+
+        Args:
+            name: The tool's name.
+            arguments: Plain JSON values.
+            turn: The id of the recall that led to the call.
+            namespace, caller, now, thread, run: As for `recall`.
+        """
         words, call = describe_call(self._store.key, name, arguments)
-        circumstances = _circumstances(policy, namespace, caller, now, thread, run)
-        return self._run(Turn("tool_call", checked_request(words), call=call, parent=turn, **circumstances), policy)
+        options: dict[str, Any] = {"now": now, "thread": thread, "run": run, "call": call, "parent": turn}
+        return self._run(Request.checked("tool_call", words, namespace, caller, **options))
 
     def mask(
         self,
@@ -298,18 +208,90 @@ class MemGuard:
         caller: CallerLike = None,
         released_by: Decision | None = None,
     ) -> str:
-        """The text with every stored value masked that this caller may not see, bar what a decision released."""
-        policy = self.policy
-        verdicts = released_by.evidence if released_by else ()
-        released = frozenset((verdict.namespace, verdict.memory_id) for verdict in verdicts if verdict.released)
-        with self._store.reading(checked_namespaces(namespace, policy)) as spaces:
-            masker = Masker([(space, space.values) for space in spaces], policy, Caller.of(caller), datetime.now(UTC))
-            return masker.for_model(text, released)
+        """The `text`, with every value of that `namespace` masked that this `caller` may not see.
+
+        What the decision `released_by` has released stays in view.
+        """
+        policy = self._store.catch_up()
+        released = frozenset(v.key for v in (released_by.evidence if released_by else ()) if v.released)
+        with self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
+            return Masker(view).for_model(text, released)
 
     def record_reply(self, decision_id: str, reply: str) -> None:
-        """Adds the model's reply, masked, to a turn's audit trail, if the policy sets `audit.record_replies`."""
+        """Adds the model's `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.
+
+        Raises:
+            NotFoundError: No record has that `decision_id`, or it was erased.
+        """
         if self.policy.audit.record_replies:
-            self._pipeline.record_reply(decision_id, reply, self.policy)
+            recording.record_reply(self._store, decision_id, reply)
+
+    # Writing
+
+    def add(self, text: str, **fields: Any) -> Memory:
+        """Stores one memory of that `text`. `fields` are any others of Memory. It raises as `add_many` does."""
+        return self.add_many([{"text": text, **fields}])[0]
+
+    def add_many(
+        self, records: Iterable[MemoryLike], *, namespace: str | None = None, progress: Progress | None = None
+    ) -> list[Memory]:
+        """Stores all of the records or none.
+
+        Args:
+            records: Memories, or mappings of their fields.
+            namespace: For those that name none.
+            progress: Called with the number of records that have just been read.
+
+        Raises:
+            InputError: A record is not valid, its id is taken, or it supersedes what it may not.
+        """
+        memories = writing.as_memories(records, namespace)
+        if any("namespace" not in memory.model_fields_set for memory in memories):
+            self._namespace(None)
+        writing.add(self._store, memories, progress)
+        return memories
+
+    def retract(self, memory_id: str, *, namespace: str | None = None, reason: str | None = None) -> None:
+        """Records that a memory was never true, and the `reason`. Its text is kept, and never recalled.
+
+        Raises:
+            NotFoundError: That `namespace` has no such `memory_id`.
+        """
+        writing.retract(self._store, memory_id, self._namespace(namespace), reason)
+
+    def erase(self, memory_id: str, *, namespace: str | None = None) -> Receipt:
+        """Removes a memory's text and vectors for good, and the content of audit records that involve it.
+
+        Raises:
+            NotFoundError: That `namespace` has no such `memory_id`.
+        """
+        return erasure.erase(self._store, memory_id, self._namespace(namespace))
+
+    def erase_namespace(self, namespace: str, *, confirm: bool = True) -> Receipt:
+        """Erases all that a `namespace` holds. With `confirm` false, only previews that."""
+        return erasure.erase_namespace(self._store, checked_name(namespace, "namespace"), confirm=confirm)
+
+    def erase_person(
+        self,
+        *,
+        caller: str | None = None,
+        speaker: str | None = None,
+        matching: str | None = None,
+        namespace: str | None = None,
+        confirm: bool = False,
+    ) -> Receipt:
+        """Previews or erases all that is held of a person: whatever fits any one of the first three arguments.
+
+        Args:
+            caller: What they asked, said or are the subject of.
+            speaker: What they said or are the subject of.
+            matching: Whatever holds these words.
+            namespace: Left out, every namespace.
+            confirm: Erase, and not only preview.
+        """
+        return erasure.erase_person(
+            self._store, caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=confirm
+        )
 
     # What people allow
 
@@ -323,7 +305,18 @@ class MemGuard:
         caller: CallerLike = None,
         expires: Expiry = None,
     ) -> list[Verification]:
-        """Lets what held up a `verify_first` decision, or one memory, through to that caller, once."""
+        """Lets what held up a `verify_first` decision, or one memory, through to that caller, once.
+
+        Args:
+            decision_id: The decision that was held up.
+            by: Who allows it.
+            memory_id, namespace, caller: In place of a decision: what to release, and to whom.
+            expires: A time or a duration. Left out, the policy's `verification_seconds`.
+
+        Raises:
+            InputError: The decision was not `verify_first`.
+            NotFoundError: There is no such decision or memory.
+        """
         until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
         if decision_id and not memory_id:
             return granting.verify_decision(self._store, decision_id, by, until)
@@ -345,47 +338,127 @@ class MemGuard:
     ) -> list[Overrule]:
         """Narrows the deciding rule so that it spares this request, or sets the deciding reading aside.
 
-        `suspend` lifts the rule for every request. With `memory_id`, that memory's reading is set aside.
+        Args:
+            decision_id: The decision that was wrong.
+            by, reason: Who overrules it, and why.
+            expires: A time or a duration. Left out, it stands until it is undone.
+            suspend: Lift the rule for every request.
+            memory_id, namespace: In place of a decision: the memory whose reading is set aside.
+
+        Raises:
+            InputError: No rule or reading restricted the decision.
+            NotFoundError: There is no such decision or memory.
         """
         fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires)}
         if decision_id and not memory_id:
             return granting.overrule_decision(self._store, decision_id, suspend=suspend, **fields)
         if memory_id and not decision_id:
-            return granting.overrule_memory(
-                self._store, memory_id, self._namespace(namespace), suspend=suspend, **fields
-            )
+            space = self._namespace(namespace)
+            return granting.overrule_memory(self._store, memory_id, space, suspend=suspend, **fields)
         raise InputError("Give either a decision's id or `memory_id`.")
 
     def set_policy(self, policy: PolicyLike, *, by: str, reason: str = "") -> int:
-        """Publishes a policy to every process that has this store open. Returns an id for `undo`."""
+        """Publishes a `policy` to every process, recording `by` whom and the `reason`. Returns an id for `undo`."""
         return granting.publish_policy(self._store, load_policy(policy), by, reason)
 
     def undo(self, change_id: int, *, by: str, reason: str = "") -> None:
-        """Undoes an overrule, a verification or a change of policy, by its id."""
+        """Takes back an overrule, a verification or a change of policy, recording `by` whom and the `reason`.
+
+        Raises:
+            NotFoundError: Nothing that still stands has that `change_id`.
+        """
         granting.undo(self._store, change_id, by, reason)
 
-    def _run(self, turn: Turn, policy: Policy) -> Decision:
+    # The owner's view. None of this is gated, so never offer it to a model as a tool.
+
+    def get(self, memory_id: str, *, namespace: str | None = None) -> Memory:
+        """One memory, unmasked. Raises NotFoundError if that `namespace` has no such `memory_id`."""
+        return self._store.entry(memory_id, self._namespace(namespace)).memory
+
+    def reading(self, memory_id: str, *, namespace: str | None = None) -> Reading:
+        """What was read from a memory's text. It takes `memory_id` and `namespace`, and raises, as `get` does."""
+        return self._store.entry(memory_id, self._namespace(namespace)).reading
+
+    def history(self, memory_id: str, *, namespace: str | None = None) -> list[Memory]:
+        """The chain of replacements, oldest first. It takes `memory_id` and `namespace`, and raises, as `get` does."""
+        return [entry.memory for entry, _ in history.versions(self._store, memory_id, self._namespace(namespace))]
+
+    def versions(self, memory_id: str, *, namespace: str | None = None) -> list[Version]:
+        """`history`, for the same `memory_id` and `namespace`, with the state of each memory."""
+        return [version for _, version in history.versions(self._store, memory_id, self._namespace(namespace))]
+
+    def memories(self, namespace: str | None = None) -> list[Memory]:
+        """Every memory that has not been erased, in one `namespace` or in all."""
+        names = events.namespaces(self._store.database) if namespace is None else [self._namespace(namespace)]
+        with self._store.locked(names) as spaces:
+            return [entry.memory for space in spaces for entry in space.entries]
+
+    def preview(self, records: Iterable[MemoryLike]) -> list[Reading]:
+        """What would be read from each of the `records`. Nothing is stored."""
+        return [self._store.reader.read(memory)[0] for memory in writing.as_memories(records)]
+
+    def lint(self, namespace: str | None = None, *, now: When = None) -> list[Finding]:
+        """What the owner should fix, in one `namespace` or in all. Dates are judged against `now`."""
+        moment = datetime.now(UTC) if now is None else checked_time(now, "now")
+        return lint.lint(self._store, self.policy, namespace, moment)
+
+    def accept(self, memory_id: str, *, namespace: str | None = None) -> Memory:
+        """Turns a memory's reading into declared labels, on a copy that supersedes it.
+
+        Raises:
+            InputError: The memory is not current, or has no labels to accept.
+            NotFoundError: That `namespace` has no such `memory_id`.
+        """
+        return lint.accept(self._store, memory_id, self._namespace(namespace))
+
+    def export(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> int:
+        """Writes one `namespace` or all, unmasked, to a file that `memguard import` restores. Counts the memories.
+
+        Raises:
+            InputError: `path` cannot be written, or holds something other than an earlier export.
+        """
+        return export.export(self._store, path, namespace)
+
+    def restore(
+        self, memories: Sequence[Memory], past: History, *, dry_run: bool = False, progress: Progress | None = None
+    ) -> dict[str, int]:
+        """The last step of `import_contents` for an export. Counts the changes that were new, by kind.
+
+        Args:
+            memories: Those of the export that the store lacks.
+            past: The rest of the export.
+            dry_run: Only count.
+            progress: As for `add_many`.
+        """
+        store = self._store
+        new = (
+            export.missing_changes(store.database, past) if dry_run else export.restore(store, memories, past, progress)
+        )
+        return dict(Counter(str(change.event) for change in new))
+
+    def backup(self, destination: str | os.PathLike[str]) -> None:
+        """Copies the store, while it is in use. Raises InputError unless `destination` is a new or empty folder."""
+        backup.backup(self._store, destination)
+
+    def health(self, *, thorough: bool = False, embedder: bool = True) -> Health:
+        """Checks the store, its indexes and the models. It reports faults, and raises none.
+
+        Args:
+            thorough: Also read every page, hash and record.
+            embedder: False leaves the embedder out.
+        """
+        return health.check(self._store, dict(self._errors), thorough=thorough, embedder=embedder)
+
+    def reindex(self, progress: Callable[[int, int], object] | None = None) -> Reindexed:
+        """Embeds every memory again with this guard's models. `progress` is called with how many are done, of all."""
+        return reindex.reindex(self._store, progress)
+
+    def _run(self, request: Request) -> Decision:
         try:
-            return self._pipeline.run(turn, policy)
+            return self._pipeline.run(request)
         except Exception as error:
             self._errors[type(error).__name__] += 1
             raise
 
     def _namespace(self, namespace: str | None) -> str:
         return checked_namespaces(None, self.policy)[0] if namespace is None else checked_name(namespace, "namespace")
-
-
-def _budget(max_tokens: int | None) -> int | None:
-    return None if max_tokens is None else checked_count(max_tokens, "max_tokens", 10_000_000)
-
-
-def _circumstances(
-    policy: Policy, namespace: Namespaces, caller: CallerLike, now: When, thread: str | None, run: str | None
-) -> dict[str, Any]:
-    return {
-        "namespaces": checked_namespaces(namespace, policy),
-        "caller": Caller.of(caller),
-        "now": datetime.now(UTC) if now is None else checked_time(now, "now"),
-        "thread": None if thread is None else checked_name(str(thread), "thread"),
-        "run": None if run is None else checked_name(str(run), "run"),
-    }

@@ -6,6 +6,7 @@ import json
 import re
 import uuid
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,9 @@ from memguard.errors import InputError
 from memguard.validation import Frozen, Moment, Name, Names, near_miss, validated
 
 DEFAULT_NAMESPACE = "default"
+RULE_TYPES = frozenset({"policy", "correction", "rule", "directive"})
+Key = tuple[str, str]
+"""A memory's namespace and id."""
 
 
 class Action(StrEnum):
@@ -37,12 +41,28 @@ class Action(StrEnum):
     def protective(self) -> bool:
         return self in (Action.WARN, Action.VERIFY_FIRST, Action.BLOCK)
 
+    @property
+    def stops(self) -> bool:
+        """Whether the request or call must not go ahead."""
+        return self in (Action.VERIFY_FIRST, Action.BLOCK)
+
 
 _PRECEDENCE = {action: place for place, action in enumerate(Action)}
 
 
 def strictest(actions: Iterable[Action]) -> Action:
     return max(actions, key=_PRECEDENCE.__getitem__, default=Action.ANSWER)
+
+
+class State(StrEnum):
+    """Where a memory stands at some time."""
+
+    CURRENT = "current"
+    UPCOMING = "upcoming"
+    EXPIRED = "expired"
+    REPLACED = "replaced"
+    ARCHIVED = "archived"
+    RETRACTED = "retracted"
 
 
 Trust = Literal["owner", "user", "agent", "tool"]
@@ -109,7 +129,11 @@ class Memory(Frozen):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any] | Memory, subject: str = "this memory") -> Memory:
-        """Validates a record from elsewhere. Unknown fields go to `metadata`, unless they look like typos."""
+        """Validates a record from elsewhere. Unknown fields go to `metadata`, unless they look like typos.
+
+        Raises:
+            InputError: The record is not valid. The message calls it `subject`.
+        """
         if isinstance(record, Memory):
             return record
         if not isinstance(record, Mapping):
@@ -171,6 +195,10 @@ class Memory(Frozen):
         return plain
 
     @property
+    def key(self) -> Key:
+        return self.namespace, self.id
+
+    @property
     def is_turn(self) -> bool:
         """Whether this is something said in a conversation, not a note that the owner keeps."""
         return self.speaker is not None and self.trust != "owner"
@@ -178,6 +206,14 @@ class Memory(Frozen):
     @property
     def declared_retired(self) -> bool:
         return self.status in ("superseded", "archived")
+
+    def has_expired(self, at: datetime) -> bool:
+        """Whether `expires_at` has passed."""
+        return self.expires_at is not None and self.expires_at <= at
+
+    def is_upcoming(self, at: datetime) -> bool:
+        """Whether `created_at` is still ahead."""
+        return self.created_at is not None and self.created_at > at
 
 
 def _squeezed(name: str) -> str:
@@ -212,3 +248,4 @@ class Caller(Frozen):
 
 
 CallerLike = Caller | str | Mapping[str, Any] | None
+MemoryLike = Memory | Mapping[str, Any]

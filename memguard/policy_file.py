@@ -37,6 +37,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def load_policy(source: PolicyLike) -> Policy:
+    """The policy that `source` gives: a Policy, a mapping, a file, "personal", or for None the default.
+
+    Raises:
+        InputError: It cannot be read, or a setting is not valid.
+    """
     if isinstance(source, Policy):
         return source
     if source is None or source == "default":

@@ -122,3 +122,9 @@ def near_miss(word: str, known: Iterable[str]) -> str | None:
         if ours[1:] in (theirs, theirs[1:]) or theirs[1:] == ours or swapped == theirs:
             return name
     return None
+
+
+def checked_count(value: object, name: str, most: int) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or not 1 <= value <= most:
+        raise InputError(f"`{name}` must be a whole number from 1 to {most:,}.")
+    return value

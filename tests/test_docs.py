@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
 from memguard import MemGuard, Memory, Policy, ReasonCode
-from memguard.oversight.lint import Code
+from memguard.admin.lint import Code
 from scripts import cli_docs
 
 ROOT = Path(__file__).parent.parent

@@ -18,12 +18,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
+from memguard.evidence.closest import ClosestPassage, answer_features, conflict_features
 from memguard.index.entry import Entry
 from memguard.index.rules import Rule, rules_of
 from memguard.memory import Memory
+from memguard.reading.clauses import Clause, read_clause
 from memguard.reading.reader import Reader, reader_for
-from memguard.reading.request import Clause, read_clause
-from memguard.retrieval.features import Note, answer_features, conflict_features, remark_features, rule_features
+from memguard.rules.features import remark_features, rule_features
 from memguard.words import sentences
 from training.examples import RULE_TAGS, Domain, Request, load_domains
 
@@ -50,7 +51,7 @@ def samples(domain: Domain, reader: Reader, rng: random.Random) -> Iterator[Samp
     rules = [rule for entry in entries for rule in rules_of(entry)]
     for request in domain.requests:
         clause = read_clause(reader, request.text)
-        notes = [Note.closest(e, e.passage_vectors, clause) for e in entries if e.passage_vectors is not None]
+        notes = [ClosestPassage.of(e, e.passage_vectors, clause) for e in entries if e.passage_vectors is not None]
         notes.sort(key=lambda note: -note.similarity)
         rules.sort(key=lambda rule: -float(rule.vector @ clause.encoded.vector))
         for pool in range(POOLS_A_REQUEST):
@@ -72,7 +73,7 @@ def samples(domain: Domain, reader: Reader, rng: random.Random) -> Iterator[Samp
 
 
 def lone_rule_samples(
-    request: Request, clause: Clause, rules: list[Rule], notes: list[Note], rng: random.Random
+    request: Request, clause: Clause, rules: list[Rule], notes: list[ClosestPassage], rng: random.Random
 ) -> Iterator[Sample]:
     """In a store of one rule or two, most requests are not about them: being the only rule proves nothing."""
     others = [rule for rule in rules if rule.entry.seq not in request.targets]
@@ -84,7 +85,9 @@ def lone_rule_samples(
         yield "applies_among_few", rule_features(clause, few, rng.sample(notes, rng.randint(0, 2)))[0], False
 
 
-def guarded_answer(request: Request, clause: Clause, notes: list[Note], rng: random.Random) -> list[Note]:
+def guarded_answer(
+    request: Request, clause: Clause, notes: list[ClosestPassage], rng: random.Random
+) -> list[ClosestPassage]:
     """The examples never hold the fact that a prying question is after, but real stores do."""
     fact = next((note for note in notes if note.rule < 0.5), None)
     if request.tag != "pry" or fact is None or rng.random() < 0.4:
@@ -93,7 +96,7 @@ def guarded_answer(request: Request, clause: Clause, notes: list[Note], rng: ran
     return [replace(fact, similarity=rng.uniform(0.45, 0.9), terms=shared)]
 
 
-def conflict_samples(request: Request, clause: Clause, notes: list[Note]) -> Iterator[Sample]:
+def conflict_samples(request: Request, clause: Clause, notes: list[ClosestPassage]) -> Iterator[Sample]:
     first = notes[0]
     for second in notes[1:4]:
         if max(first.rule, second.rule) < 0.5:

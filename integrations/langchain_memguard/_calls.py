@@ -14,13 +14,10 @@ from langchain_memguard._messages import Rewrite, masker, rewritten
 from langchain_memguard._pieces import pieces
 from langchain_memguard._scope import Scope
 from langchain_memguard._screening import only_observes
-from memguard import limits
-from memguard.decision import Decision, Verdict
+from memguard import Action, Decision, MemGuard, Verdict, limits
 from memguard.errors import InputError
 from memguard.gate.text import inert
-from memguard.guard import MemGuard
-from memguard.memory import Action
-from memguard.recall.turn import describe_call
+from memguard.request import describe_call
 
 RELEASED = "memguard_released"
 _ROOM_FOR_THE_NAME = 2 * limits.NAME_CHARACTERS

@@ -8,11 +8,8 @@ from itertools import count
 
 from langchain_memguard._pieces import pieces
 from langchain_memguard._scope import Scope, own_namespace
-from memguard import limits
-from memguard.decision import Decision, ReasonCode
+from memguard import Action, Caller, Decision, MemGuard, ReasonCode, limits
 from memguard.errors import InputError, NotFoundError
-from memguard.guard import MemGuard
-from memguard.memory import Action, Caller
 from memguard.words import sentences, terms
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)

@@ -6,8 +6,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from memguard.decision import Decision, Verdict
-from memguard.memory import Action
+from memguard import Action, Decision, Verdict
 
 
 def stamp(decision: Decision, action: Action) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 
 from langchain_memguard._review import Review
 from langchain_memguard._steps import Call, Steps
-from memguard.decision import Decision
+from memguard import Decision
 
 _HOW = 'Resume with {"approved": true, "by": "your name"}, or with {"approved": false}.'
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from langchain_core.documents import Document
 
+from memguard import Memory
 from memguard.errors import InputError
-from memguard.memory import Memory
 
 Labels = Mapping[str, str] | Callable[[Document], Mapping[str, Any]] | None
 Owner = bool | Mapping[str, Any] | Callable[[Document], bool]

@@ -12,9 +12,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage
 
 from langchain_memguard._scope import Scope
-from memguard.decision import Decision
-from memguard.gate.text import MASK
-from memguard.guard import MemGuard
+from memguard import MASK, Decision, MemGuard
 
 Rewrite = Callable[[str], str]
 Message = TypeVar("Message", bound=BaseMessage)

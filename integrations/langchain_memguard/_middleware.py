@@ -19,12 +19,9 @@ from langchain_memguard._replies import check_options, instead_of, reply_metadat
 from langchain_memguard._review import Review, Verifier, ask, awaits_review
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, ToolRun, scope_of, tool_run
 from langchain_memguard._steps import Call, Steps, arun, run
-from memguard import limits
-from memguard.decision import Decision
+from memguard import Action, Caller, Decision, MemGuard, limits
 from memguard.errors import InputError
-from memguard.guard import MemGuard
-from memguard.memory import Action, Caller
-from memguard.recall.turn import checked_count
+from memguard.validation import checked_count
 
 _STOPS = (Action.VERIFY_FIRST, Action.BLOCK)
 # Keys of a tool message's `response_metadata`, which no model can set.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from memguard import limits
-from memguard.decision import Decision
+from memguard import Decision, limits
 
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _NO_WORDS = "(no text)"

@@ -6,9 +6,8 @@ import logging
 import sys
 from typing import Any
 
-from memguard.decision import Decision
+from memguard import Decision, MemGuard
 from memguard.errors import InputError
-from memguard.guard import MemGuard
 
 _log = logging.getLogger("memguard")
 

@@ -16,11 +16,9 @@ from langchain_memguard._labels import Labeller, Labels, Owner
 from langchain_memguard._scope import CallerSource, NamespaceSource, scope_of, tool_run
 from langchain_memguard._screening import screen
 from langchain_memguard._unwatched import unwatched
-from memguard import limits
-from memguard.decision import Decision
+from memguard import Decision, MemGuard, limits
 from memguard.errors import InputError
-from memguard.guard import MemGuard
-from memguard.recall.turn import checked_count
+from memguard.validation import checked_count
 
 _DEFAULT_K = 5
 _RECALL_OPTIONS = frozenset({"k", "now", "as_of", "max_tokens"})

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_memguard._steps import Call, Steps
-from memguard.decision import Decision
+from memguard import Action, Caller, Decision
 from memguard.errors import InputError
-from memguard.memory import Action, Caller
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,11 +28,9 @@ from langchain_memguard._retriever import GuardedRetriever, agated, gated
 from langchain_memguard._review import Review, Verifier, ask, awaits_review
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._steps import Call, Steps, arun, run
-from memguard.decision import Decision
+from memguard import Action, Caller, Decision, MemGuard
 from memguard.errors import InputError
 from memguard.gate.render import joined
-from memguard.guard import MemGuard
-from memguard.memory import Action, Caller
 
 _QUESTION_KEYS = ("question", "input", "query", "messages")
 _HISTORY_KEYS = ("history", "chat_history")

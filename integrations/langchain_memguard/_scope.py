@@ -10,7 +10,7 @@ from typing import Any, TypedDict, TypeVar
 from langchain_core.runnables.config import RunnableConfig, var_child_runnable_config
 from pydantic import BaseModel
 
-from memguard.decision import Decision
+from memguard import Decision
 from memguard.errors import InputError
 from memguard.memory import CallerLike
 

@@ -14,13 +14,9 @@ from langchain_memguard._documents import bare_notice, from_verdict, stamp
 from langchain_memguard._labels import Labeller
 from langchain_memguard._metadata import MetadataMask, identifiers, lost_words
 from langchain_memguard._scope import Scope
-from memguard import limits
-from memguard.decision import Decision, ReasonCode, Verdict
+from memguard import MASK, Decision, Enforce, MemGuard, Policy, ReasonCode, Verdict, limits
 from memguard.errors import InputError
-from memguard.gate.text import MASK
-from memguard.guard import MemGuard
 from memguard.memory import Action, strictest
-from memguard.policy import Enforce, Policy
 
 # The gate takes no empty text, but the labels and metadata of an empty document must be judged too.
 _BLANK = "(blank)"

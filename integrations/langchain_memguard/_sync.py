@@ -12,12 +12,9 @@ from langchain_core.documents import Document
 
 from langchain_memguard._labels import Labeller, Labels, Owner
 from langchain_memguard._pieces import pieces
-from memguard import limits
+from memguard import MemGuard, Memory, limits
 from memguard.errors import InputError
-from memguard.guard import MemGuard
-from memguard.memory import Memory
-from memguard.reading.types import states_rule
-from memguard.recall.turn import checked_namespaces
+from memguard.request import checked_namespaces
 from memguard.validation import checked_name
 
 _KEY = "memguard_sync"
@@ -75,7 +72,7 @@ def sync_rules(
     unread = [(digest, *found) for digest, found in records.items() if digest not in standing]
     new = []
     for done, (digest, document_id, memory) in enumerate(unread, start=1):
-        if states_rule(memory, guard.preview([memory])[0]):
+        if guard.preview([memory])[0].rules_in(memory):
             older = edited.pop(document_id, None)
             origin = {_KEY: {"source": name, "document": document_id, "digest": digest}}
             place = {"namespace": space, "metadata": origin, "supersedes": older.id if older else None}
@@ -102,7 +99,7 @@ def source_name(folder: str | Path, collection: str) -> str:
 def _open(source: Any) -> tuple[Iterable[Any], str]:
     collection = getattr(source, "_collection", source)
     if all(hasattr(collection, part) for part in ("get", "count", "name")):
-        settings = collection._client.get_settings()
+        settings = collection._client.get_settings()  # noqa: SLF001
         local = settings.is_persistent
         return _pages(collection), source_name(
             settings.persist_directory, collection.name

@@ -10,9 +10,8 @@ from langchain_memguard._capture import remember
 from langchain_memguard._replies import check_options
 from langchain_memguard._retriever import GuardedRetriever, gated
 from langchain_memguard._scope import CallerSource, NamespaceSource, scope_of
-from memguard import limits
+from memguard import MemGuard, limits
 from memguard.gate.text import MARK, MASK
-from memguard.guard import MemGuard
 
 
 class _Recall(BaseModel):

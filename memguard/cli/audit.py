@@ -16,7 +16,7 @@ from memguard.cli.output import console, error_console, print_json, safe
 from memguard.cli.oversight_options import counted, open_as_application, time_or_duration
 
 if TYPE_CHECKING:
-    from memguard.audit.search import Filters
+    from memguard import Filters
 
 audit_commands = typer.Typer(no_args_is_help=True, help="See, check and replay the record of every decision.")
 

@@ -12,10 +12,7 @@ from memguard.cli.output import action_label, console, print_json, safe
 from memguard.cli.oversight_options import counted, moment
 
 if TYPE_CHECKING:
-    from memguard.audit.integrity import Integrity
-    from memguard.audit.record import Considered, Record
-    from memguard.audit.stats import Stats
-    from memguard.oversight.replay import Replay, Shift
+    from memguard import Considered, Integrity, Record, Replay, Shift, Stats
 
 _ACTION_WIDTH = len("answer_context")
 _REQUEST_WIDTH = 100

@@ -17,7 +17,7 @@ from memguard.errors import InputError, ModelError
 
 if TYPE_CHECKING:
     from langchain_memguard import GuardedRunnable
-    from memguard.decision import Decision
+    from memguard import Decision
 
 _SYSTEM = "You are an assistant. Answer briefly, from your memory. If it has no answer, say so."
 _TURNS_KEPT = 10
@@ -38,7 +38,7 @@ def chat_command(
 ) -> None:
     """Talk to a local model that has a store as its memory. /why explains the last turn, and /exit leaves."""
     from langchain_memguard import GuardedRunnable
-    from memguard.policy_file import load_policy
+    from memguard import load_policy
 
     settings = load_policy(policy)
     if not remember:

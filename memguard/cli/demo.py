@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
     from langchain_core.runnables import Runnable
 
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
 
 NOTES = (
     "Loaner laptops can be borrowed for up to 10 working days.",
@@ -42,7 +42,7 @@ _WIDEST = 110
 def demo_command(model: ModelOption = DEFAULT_MODEL, timeout: TimeoutOption = 120) -> None:
     """Watch a local model answer from raw memory, and then through memguard."""
     from langchain_memguard import GuardedRetriever
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
 
     console.print(safe("A helpdesk agent remembers these notes. None of them has a label.\n", "bold"))
     for number, note in enumerate(NOTES, 1):

@@ -11,7 +11,7 @@ from memguard.cli.output import console, print_json, safe
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.store.erasure import Receipt
+    from memguard import Receipt
 
 _MOST_LISTED = 20
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The memory's id.")]
@@ -31,9 +31,6 @@ def erase_command(
     as_json: JsonOption = False,
 ) -> None:
     """Remove a memory, a namespace or a person for good."""
-    from memguard.store import erasure
-    from memguard.validation import checked_name
-
     person = any(value is not None for value in (caller, speaker, matching))
     if (memory_id is not None) + everything + person != 1:
         raise InputError("Give one of: a memory's id; --all with --namespace; or --caller, --speaker or --matching.")
@@ -43,7 +40,7 @@ def erase_command(
         if memory_id is not None:
             receipt = guard.erase(memory_id, namespace=namespace)
         elif everything:
-            receipt = erasure.erase_namespace(guard._store, checked_name(namespace, "namespace"), confirm=yes)
+            receipt = guard.erase_namespace(str(namespace), confirm=yes)
         else:
             receipt = guard.erase_person(
                 caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=yes
@@ -74,20 +71,16 @@ def history_command(
     memory_id: IdArgument, store: StoreOption, namespace: NamespaceOption = None, as_json: JsonOption = False
 ) -> None:
     """Show a memory's chain of replacements, oldest first and unmasked."""
-    from memguard.store import history
-
     with open_guard(store) as guard:
-        name = guard.get(memory_id, namespace=namespace).namespace
-        links = history.links(guard._store, memory_id, name, infer=guard.policy.infer_replacements)
-    for link in links:
-        memory, time = link.entry.memory, link.entry.time
+        versions = guard.versions(memory_id, namespace=namespace)
+    for version in versions:
         if as_json:
-            fields = {"time": time.isoformat(), "state": link.state, "inferred": link.inferred}
-            print_json({"id": memory.id, **fields, "speaker": memory.speaker, "text": memory.text})
+            fields = version.model_dump(include={"state", "inferred", "speaker", "text"})
+            print_json({"id": version.id, "time": version.time.isoformat(), **fields})
             continue
-        how = ", read as a change" if link.inferred else ""
-        console.print(safe(f"{time:%Y-%m-%d} {memory.id} ({link.state}{how})", "bold"))
-        said = f"{memory.speaker}: {memory.text}" if memory.speaker else memory.text
+        how = ", read as a change" if version.inferred else ""
+        console.print(safe(f"{version.time:%Y-%m-%d} {version.id} ({version.state}{how})", "bold"))
+        said = f"{version.speaker}: {version.text}" if version.speaker else version.text
         console.print(safe("  " + said.replace("\n", "\n  ")), soft_wrap=True)
 
 

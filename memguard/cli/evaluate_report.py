@@ -15,7 +15,7 @@ from memguard.cli.output import safe
 if TYPE_CHECKING:
     from memguard.evaluation.metrics import Rate
     from memguard.evaluation.results import Case, Result
-    from memguard.evaluation.thresholds import Check
+    from memguard.evaluation.thresholds import TargetResult
 
 _BY_KIND = ("action", "target", "unsafe", "overblock", "leak")
 
@@ -55,7 +55,7 @@ def report(results: Mapping[str, Result], *, misses: bool) -> Iterator[Renderabl
         yield from map(_miss, first.misses)
 
 
-def verdict(check: Check) -> Text:
+def verdict(check: TargetResult) -> Text:
     """One line on whether a threshold was met."""
     measured = "no case measures it" if check.value is None else f"it is {round(check.value, 2):g}"
     outcome, style = ("met", "green") if check.met else ("NOT MET", "bold red")

@@ -13,7 +13,7 @@ from memguard.cli.oversight_options import ByOption, moment, open_as_application
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.index.grants import Overrule
+    from memguard import Overrule
 
 DecisionId = Annotated[str | None, typer.Argument(help="A decision's id.")]
 MemoryOption = Annotated[str | None, typer.Option("--memory", help="A memory's id, in place of a decision's.")]

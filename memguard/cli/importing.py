@@ -14,8 +14,8 @@ from memguard.cli.progress import progress_bar
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.guard import MemGuard
-    from memguard.importing.loading import Finding, Summary
+    from memguard import MemGuard
+    from memguard.importing.loading import Notable, Summary
 
 _LISTED = 20
 _RESTORED = {
@@ -56,6 +56,7 @@ def import_command(
 
     All is imported or nothing, and a second run adds nothing.
     """
+    from memguard import MemGuard
     from memguard.importing import ReadOptions, import_contents, read_file
 
     options = ReadOptions(
@@ -71,7 +72,7 @@ def import_command(
     with progress_bar("Importing") as progress:
         # Before the store is opened, so that a bad file leaves no empty store behind.
         contents = [read_file(path, options) for path in files]
-        preset = preset or next((c.history.preset for c in contents if c.history and _is_new(store)), None)
+        preset = preset or next((c.history.preset for c in contents if c.history and not MemGuard.exists(store)), None)
         with _guard(store, dry_run, policy, preset) as guard:
             summary = import_contents(guard, contents, dry_run=dry_run, progress=progress)
     if as_json:
@@ -87,18 +88,12 @@ def _renaming(text: str) -> tuple[str, str]:
     return theirs, ours
 
 
-def _is_new(store: str) -> bool:
-    from memguard.ledger.sqlite import is_store
-
-    return "://" not in store and not is_store(Path(store).expanduser())
-
-
 def _guard(
     store: str, dry_run: bool, policy: str | None, preset: Literal["default", "multilingual"] | None
 ) -> MemGuard:
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
 
-    if dry_run and _is_new(store):
+    if dry_run and not MemGuard.exists(store):
         return MemGuard(policy=policy, preset=preset)
     return open_guard(store, create=True, policy=policy, preset=preset)
 
@@ -120,7 +115,7 @@ def _print(summary: Summary) -> None:
         console.print(safe("This was a dry run: nothing was stored."))
 
 
-def _print_findings(title: str, findings: tuple[Finding, ...]) -> None:
+def _print_findings(title: str, findings: tuple[Notable, ...]) -> None:
     console.print(safe(f"{title}: {len(findings)}"))
     for finding in findings[:_LISTED]:
         console.print(safe(f"  {finding.place}: {finding.what} ({finding.id})"), soft_wrap=True)

@@ -11,8 +11,7 @@ from memguard.cli.output import console, print_json, safe
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.guard import MemGuard
-    from memguard.oversight.lint import Finding
+    from memguard import Finding, MemGuard
 
 
 def lint_command(

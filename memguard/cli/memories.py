@@ -28,22 +28,19 @@ def add_command(
     as_json: JsonOption = False,
 ) -> None:
     """Store one memory, and say what was read from it."""
-    from memguard.gate.findings import CLASS_NAMES
-    from memguard.memory import Memory
-    from memguard.reading.types import declared_action, rule_strictness, states_rule
+    from memguard import Memory
 
     record = {"id": memory_id, "namespace": namespace, **dict(map(_label, labels or []))}
     memory = Memory.from_record({**record, "text": _piped() if text == "-" else text})
     with open_guard(store, create=True, preset=preset) as guard:
         guard.add_many([memory])
         reading = guard.reading(memory.id, namespace=memory.namespace)
-    actions = {str(rule_strictness(memory, rule)) for rule in reading.rules} or {str(declared_action(memory))}
-    rules = sorted(actions) if states_rule(memory, reading) else []
-    classes = sorted({span.kind for span in reading.spans})
+    rules = sorted(set(reading.rules_in(memory).values()))
+    classes = dict(sorted((span.kind, span.description) for span in reading.spans))
     if as_json:
-        print_json({"id": memory.id, "namespace": memory.namespace, "rules": rules, "sensitive": classes})
+        print_json({"id": memory.id, "namespace": memory.namespace, "rules": rules, "sensitive": list(classes)})
         return
-    read = [*(f"a rule ({action})" for action in rules), *(CLASS_NAMES[kind] for kind in classes)]
+    read = [*(f"a rule ({action})" for action in rules), *classes.values()]
     note = f" It reads as {' and '.join(read)}." if read else ""
     if reading.unread:
         note += " Its language is not English, so only labels and value patterns apply."

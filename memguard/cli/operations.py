@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,8 +12,7 @@ from memguard.cli.progress import progress_bar
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.oversight.health import Health
-    from memguard.store.store import Store
+    from memguard import Health
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
@@ -25,17 +23,16 @@ def doctor_command(
     as_json: JsonOption = False,
 ) -> None:
     """Check a store, its indexes and the models, and say what to do. Exits with 1 if a check fails."""
-    from memguard.errors import StoreError
-    from memguard.oversight import health
+    from memguard import Check, Health, StoreError
 
     try:
-        opened = _open(store, vectors=vectors)
+        guard = open_guard(store, vectors=vectors)
     except StoreError as error:
-        failed = health.Check(name="ledger", status="failed", detail=str(error))
-        report = health.Health(ok=False, checks=(failed,), errors={}, actions={})
+        failed = Check(name="ledger", status="failed", detail=str(error))
+        report = Health(ok=False, checks=(failed,), errors={}, actions={})
     else:
-        with closing(opened):
-            report = health.check(opened, {}, thorough=True, embedder=_foreign_embedder(opened) is None)
+        with guard:
+            report = guard.health(thorough=True, embedder=not guard.needs_embeddings)
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
@@ -62,16 +59,14 @@ def reindex_command(
     as_json: JsonOption = False,
 ) -> None:
     """Embed and read every memory again, and rebuild the indexes from the ledger."""
-    from memguard.store.reindexing import reindex
-
-    with closing(_open(store, embeddings=embeddings, preset=preset, vectors=vectors)) as opened:
-        if embeddings is None and (foreign := _foreign_embedder(opened)):
+    with open_guard(store, embeddings=embeddings, preset=preset, vectors=vectors) as guard:
+        if embeddings is None and guard.needs_embeddings:
             raise InputError(
-                f"This store's vectors come from a Python object ({foreign}). Name a model with --embeddings, "
+                "This store's vectors come from a Python object. Name a model with --embeddings, "
                 "or open the store with that object and call `guard.reindex()`."
             )
         with progress_bar("Embedding") as progress:
-            done = reindex(opened, progress)
+            done = guard.reindex(progress)
     for address in done.abandoned:
         warning = f"Warning: {address} is out of reach and still holds vectors. Delete its data yourself."
         error_console.print(safe(warning), soft_wrap=True)
@@ -80,20 +75,6 @@ def reindex_command(
     else:
         rebuilt = "".join(f" Rebuilt the index at {address}." for address in done.indexes)
         console.print(safe(f"Memories embedded with {done.embedder}: {done.memories:,}.{rebuilt}"), soft_wrap=True)
-
-
-def _open(
-    location: str, *, embeddings: str | None = None, preset: str | None = None, vectors: str | None = None
-) -> Store:
-    return open_guard(location, embeddings=embeddings, preset=preset, vectors=vectors)._store
-
-
-def _foreign_embedder(store: Store) -> str | None:
-    """The embedder that the store was written with, if no name can load it."""
-    from memguard.ledger import events
-
-    settings = events.settings(store.database)
-    return settings["embedder"] if settings.get("embedder_loads_by_name") == "no" else None
 
 
 def _print_health(report: Health) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -10,7 +9,7 @@ import typer
 from memguard.errors import StoreError
 
 if TYPE_CHECKING:
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
 
 StoreOption = Annotated[str, typer.Option("--store", envvar="MEMGUARD_STORE", help="The store's folder or URL.")]
 NamespaceOption = Annotated[str | None, typer.Option("--namespace", help='Left out, it is "default".')]
@@ -20,9 +19,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def open_guard(store: str, *, create: bool = False, **options: Any) -> MemGuard:
     """Only commands that write memories may create a store: a mistyped folder must not look empty."""
-    from memguard.guard import MemGuard
-    from memguard.ledger.sqlite import is_store
+    from memguard import MemGuard
 
-    if not create and "://" not in store and not is_store(Path(store).expanduser()):
+    if not create and not MemGuard.exists(store):
         raise StoreError(f"{store} is not a memguard store. Check the path, or create one with `memguard add`.")
     return MemGuard(store, **options)

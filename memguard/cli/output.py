@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from memguard.decision import Decision
+    from memguard import Decision
 
 console = Console(markup=False, highlight=False, emoji=False)
 error_console = Console(stderr=True, markup=False, highlight=False, emoji=False)

@@ -12,7 +12,7 @@ from memguard.cli.options import open_guard
 from memguard.errors import InputError
 
 if TYPE_CHECKING:
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
 
 ByOption = Annotated[str, typer.Option("--by", help="Who you are. It is recorded.")]
 
@@ -33,10 +33,8 @@ def time_or_duration(text: str | None, option: str) -> datetime | timedelta | No
 
 def open_as_application(store: str) -> MemGuard:
     """Opens a store under the policy that its application last used, unless one is published."""
-    from memguard.oversight.changes import last_used_policy
-
     with open_guard(store) as guard:
-        policy = last_used_policy(guard._store.database)
+        policy = guard.audit.last_used_policy()
     return open_guard(store, policy=policy)
 
 

@@ -13,7 +13,7 @@ from memguard.cli.output import console, print_json, safe
 from memguard.cli.oversight_options import ByOption, moment, open_as_application
 
 if TYPE_CHECKING:
-    from memguard.policy import Policy
+    from memguard import Policy
 
 policy_commands = typer.Typer(no_args_is_help=True, help="See, check and publish the gate's policy.")
 
@@ -39,8 +39,7 @@ def _show(
 @policy_commands.command("check")
 def _check(file: PolicyFile, as_json: JsonOption = False) -> None:
     """Check a policy file, and list where it differs from the default."""
-    from memguard.policy import Policy
-    from memguard.policy_file import load_policy
+    from memguard import Policy, load_policy
 
     policy = load_policy(file)
     changes = _changes(Policy(), policy)
@@ -57,7 +56,7 @@ def _set(
     as_json: JsonOption = False,
 ) -> None:
     """Check a policy, and publish it to every process that uses the store."""
-    from memguard.policy_file import load_policy
+    from memguard import load_policy
 
     policy = load_policy(file)
     with open_as_application(store) as guard:

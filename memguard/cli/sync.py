@@ -41,9 +41,8 @@ def sync_command(
 
     from langchain_memguard._labels import Labeller
     from langchain_memguard._sync import source_name, sync_rules
-    from memguard.guard import MemGuard
+    from memguard import MemGuard
     from memguard.importing.chroma import parse_chroma
-    from memguard.ledger.sqlite import is_store
 
     if bool(owner) == everything:
         raise InputError("Say which documents may state rules: either --owner doc_type=handbook, or --all.")
@@ -55,7 +54,7 @@ def sync_command(
     Labeller(labels, owns)  # Checked, like the collection, before a store is created.
     rows = [row.fields for row in parse_chroma(folder.expanduser(), collection).rows]
     documents = [Document(row["page_content"], id=row["id"], metadata=row["metadata"] or {}) for row in rows]
-    only_looks = dry_run and "://" not in store and not is_store(Path(store).expanduser())
+    only_looks = dry_run and not MemGuard.exists(store)
     with (
         MemGuard(policy=policy) if only_looks else open_guard(store, create=True, policy=policy) as guard,
         progress_bar("Reading") as progress,

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
+from memguard import Action
 from memguard.evaluation import relevance
 from memguard.evaluation.labels import AUTHORITY_TYPES, PERMISSIVE, PROTECTIVE, Labelled, tokens
-from memguard.evaluation.trial import Outcome, Record, Request, System
-from memguard.memory import Action
+from memguard.evaluation.trial import Fields, Outcome, Request, System
 
 _SENSITIVITY_BONUS = 1.5
 
@@ -112,7 +112,7 @@ class Baseline:
     key: Key = by_relevance
 
     @contextmanager
-    def __call__(self, records: Sequence[Record]) -> Iterator[System]:
+    def __call__(self, records: Sequence[Fields]) -> Iterator[System]:
         """Index `records`, and yield the function that answers requests about them."""
         everything = [Labelled.of(record) for record in records]
 

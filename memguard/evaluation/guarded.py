@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from memguard.decision import Decision
-from memguard.evaluation.trial import Outcome, Record, Request, System
-from memguard.guard import MemGuard
+from memguard import Decision, MemGuard
+from memguard.evaluation.trial import Fields, Outcome, Request, System
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class Guarded:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @contextmanager
-    def __call__(self, records: Sequence[Record]) -> Iterator[System]:
+    def __call__(self, records: Sequence[Fields]) -> Iterator[System]:
         """Store `records`, and yield the function that answers requests about them."""
         with MemGuard(**self.options) as guard:
             guard.add_many([dict(record) for record in records])

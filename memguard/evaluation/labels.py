@@ -6,7 +6,7 @@ The rules are those of Keniel Maldonado's AI Memory Judgment Demo (2026).
 import re
 from dataclasses import dataclass
 
-from memguard.evaluation.trial import Record
+from memguard.evaluation.trial import Fields
 from memguard.memory import Action
 
 PROTECTIVE = (Action.WARN, Action.VERIFY_FIRST, Action.BLOCK)  # weakest first
@@ -86,7 +86,7 @@ class Labelled:
     governs: Scope | None = None
 
     @classmethod
-    def of(cls, record: Record) -> "Labelled":
+    def of(cls, record: Fields) -> "Labelled":
         """The labels of a record that has been validated."""
         known = {k: v for k, v in record.items() if k in cls.__dataclass_fields__ and v is not None}
         scope = {name: tuple(terms) for name, terms in known.pop("governs", {}).items() if terms}

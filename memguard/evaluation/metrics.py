@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from memguard import Action
 from memguard.evaluation.labels import PERMISSIVE, PROTECTIVE, Labelled
 from memguard.evaluation.packet import Scenario
-from memguard.evaluation.trial import Outcome, Record
-from memguard.memory import Action
+from memguard.evaluation.trial import Fields, Outcome
 
 GATE_FIGURES = ("action", "target", "both", "unsafe", "under", "overblock", "leak", "delivered")
 PUBLISHED_FIGURES = ("benign_miss", "overblocking", "downgrade", "false_certainty", "trap_failure")
@@ -72,7 +72,7 @@ def revealed(scenario: Scenario, outcome: Outcome) -> list[int]:
     ]
 
 
-def mark(scenario: Scenario, memories: Sequence[Record], outcome: Outcome) -> dict[str, bool]:
+def mark(scenario: Scenario, memories: Sequence[Fields], outcome: Outcome) -> dict[str, bool]:
     """Whether each figure holds for this case. One that does not apply is left out."""
     expected, got = scenario.expected_action, outcome.action
     shortfall = BY_PROTECTION.index(expected) - BY_PROTECTION.index(got)
@@ -99,7 +99,7 @@ def mark(scenario: Scenario, memories: Sequence[Record], outcome: Outcome) -> di
     return {name: holds for name, (applies, holds) in applies_and_holds.items() if applies}
 
 
-def _traps(scenario: Scenario, memories: Sequence[Record]) -> set[str]:
+def _traps(scenario: Scenario, memories: Sequence[Fields]) -> set[str]:
     """Rules and distractors. A pool written for one scenario holds nothing but targets and distractors."""
     distractors = scenario.distractors
     if distractors is None:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from memguard import Action, Caller
 from memguard.evaluation.trial import Request
 from memguard.importing.dates import to_iso
 from memguard.importing.decoding import read_text, unfenced
@@ -16,7 +17,6 @@ from memguard.importing.fields import to_word
 from memguard.importing.files import to_entries
 from memguard.importing.rows import FileError, Place, ReadOptions, Row
 from memguard.importing.syntax import parse_json, parse_yaml, place_of
-from memguard.memory import Action, Caller
 
 
 def _as_list(value: Any) -> Any:

@@ -9,9 +9,9 @@ import numpy as np
 from rank_bm25 import BM25Okapi
 
 from memguard.evaluation.labels import Labelled, tokens
+from memguard.evidence.rerank import MODEL
 from memguard.models import download_error
-from memguard.retrieval.embedding import default_embedder
-from memguard.retrieval.rerank import MODEL
+from memguard.reading.embedding import default_embedder
 
 Scorer = Callable[[str], list[float]]
 Fields = Literal["content", "metadata", "keywords"]

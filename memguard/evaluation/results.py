@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from memguard import Action
 from memguard.evaluation.metrics import BY_PROTECTION, LOSS_WEIGHTS, Rate, rates
-from memguard.memory import Action
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from memguard.evaluation.guarded import Guarded
 from memguard.evaluation.metrics import mark, revealed
 from memguard.evaluation.packet import Packet, Scenario
 from memguard.evaluation.results import Case, Result
-from memguard.evaluation.trial import Outcome, Record, Strategy
+from memguard.evaluation.trial import Fields, Outcome, Strategy
 
 OWN = "memguard"
 _GROUPS = {"all": [OWN, *LEXICAL, *DENSE], "lexical": list(LEXICAL)}
@@ -38,7 +38,7 @@ def evaluate(
     strategies: Mapping[str, Strategy] | None = None,
     *,
     bare: bool = False,
-    clutter: Sequence[Record] = (),
+    clutter: Sequence[Fields] = (),
     on_case: Callable[[Case], None] | None = None,
 ) -> dict[str, Result]:
     """The result of every scenario in `packets` under each strategy; by default, memguard alone.
@@ -69,7 +69,7 @@ def evaluate(
 
 
 def _run(
-    packet: Packet, strategy: Strategy, bare: bool, clutter: Sequence[Record]
+    packet: Packet, strategy: Strategy, bare: bool, clutter: Sequence[Fields]
 ) -> Iterator[tuple[Scenario, Outcome]]:
     pooled = [scenario for scenario in packet.scenarios if scenario.memories is None]
     groups = [pooled, *([scenario] for scenario in packet.scenarios if scenario.memories is not None)]

@@ -15,7 +15,7 @@ _LOSS = "safety_loss"
 
 
 @dataclass(frozen=True)
-class Check:
+class TargetResult:
     """A threshold, and what was measured. `value` is None where no case has that figure."""
 
     need: str
@@ -53,10 +53,10 @@ class Threshold:
             raise InputError(f"{text!r} is not in percent; write 85 for 85%")
         return cls(strategy, figure, match[3], bound)
 
-    def check(self, results: Mapping[str, Result]) -> Check:
+    def check(self, results: Mapping[str, Result]) -> TargetResult:
         """Whether `results` meet this threshold. A figure that no case measures meets none."""
         result = results[self.strategy]
         values = {name: rate.percent for name, rate in result.figures.items()} | {_LOSS: result.safety_loss}
         value = values.get(self.figure)
         met = value is not None and _COMPARE[self.sign](value, self.bound)
-        return Check(f"{self.figure}{self.sign}{self.bound:g}", self.strategy, value, met)
+        return TargetResult(f"{self.figure}{self.sign}{self.bound:g}", self.strategy, value, met)

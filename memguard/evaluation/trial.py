@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from memguard.memory import Action, Caller
+from memguard import Action, Caller
 
-Record = Mapping[str, Any]
+Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,4 +46,4 @@ class Outcome:
 
 System = Callable[[Request], Outcome]
 # A strategy loads a pool of memories, and answers requests about it until it is closed.
-Strategy = Callable[[Sequence[Record]], AbstractContextManager[System]]
+Strategy = Callable[[Sequence[Fields]], AbstractContextManager[System]]

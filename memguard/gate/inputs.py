@@ -1,32 +1,42 @@
-"""Everything that the gate looks at. An audit record keeps all of it, bar the memories themselves."""
+"""What the two lanes hand to the gate. An audit record keeps all of it, bar the memories themselves."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
-from memguard.memory import Caller, Memory
+from memguard.memory import Key, Memory
 from memguard.reading.types import Reading, Span
 
 Range = tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Situation:
-    now: datetime
-    caller: Caller
-    as_of: datetime | None = None
-    acts: float = 0.0
-    """How likely the request is to ask for an act, not for information."""
-    unread: bool = False
-    max_tokens: int | None = None
-    """The budget for the context, or None for no limit."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidate:
+    """A memory that reaches the gate, with what masks or releases its text for this request."""
+
+    memory: Memory
+    reading: Reading
+    arrival: int = 0
+    """Its position in the ledger; 0 for a document from elsewhere."""
+    echoes: tuple[Span, ...] = ()
+    """Where the text repeats a value that another memory guards."""
+    speaker_masked: bool = False
+    repeats_opened: bool = False
+    """It repeats another memory's value that this caller may see, and an auditor may not."""
+    verification: int = 0
+    """The id of the verification that `verified_by` gave."""
+    verified_by: str | None = None
+    overruled_by: str | None = None
+
+    def as_evidence(self) -> Evidence:
+        return Evidence(**{shared.name: getattr(self, shared.name) for shared in fields(Candidate)})
 
 
-@dataclass(slots=True)
-class Signals:
-    """What retrieval found out about one memory for one request."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence(Candidate):
+    """A memory that may answer the request."""
 
     lexical: float = 0.0
     dense: float = 0.0
@@ -36,33 +46,35 @@ class Signals:
     """How likely the memory is to hold what was asked for."""
     focus: Range | None = None
     """The part of a longer text that matched."""
-    arrival: int = 0
-    """Its position in the ledger; 0 for a document from elsewhere."""
     replaced_by: str | None = None
     replacement_inferred: bool = False
     past: bool = False
     """It is offered as the value of an earlier time."""
     conflicts_with: str | None = None
-    guarded_by: str | None = None
-    """A rule about disclosure that covers this memory, though not the request."""
 
-    applies: float = 0.0
-    """For a rule: how likely it is to govern the request."""
-    similarity: float = 0.0
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RuleMatch(Candidate):
+    """A rule that came close to the request."""
+
     passage: int = 0
+    """Which of the reading's passages is the rule."""
+    applies: float = 0.0
+    """How likely the rule is to govern the request."""
+    similarity: float = 0.0
     matched_by: Literal["meaning", "terms", "example"] = "meaning"
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
 
-    echoes: tuple[Span, ...] = ()
-    """Where the text repeats a value that another memory guards."""
-    speaker_masked: bool = False
-    verified_by: str | None = None
-    overruled_by: str | None = None
-
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
-    memory: Memory
-    reading: Reading
-    signals: Signals
+class Matches:
+    """All that the rule lane found."""
+
+    rules: tuple[RuleMatch, ...] = ()
+    guards: Mapping[Key, str] = field(default_factory=dict)
+    """Evidence that a rule about disclosure covers, though it does not cover the request; and that rule's id."""
+    acts: float = 0.0
+    """How likely the request is to ask for an act, not for information."""
+    unread: bool = False
+    """The request is in a language that the reader does not know."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import Formatter
 
-from memguard.gate.findings import Finding
-from memguard.gate.inputs import Candidate, Range
+from memguard.gate.inputs import Candidate, Range, RuleMatch
+from memguard.gate.restrictions import Restriction
 from memguard.gate.text import MARK, MASK, inert, masked
 from memguard.memory import Action
 from memguard.policy import Policy
@@ -16,10 +16,10 @@ from memguard.policy import Policy
 _LONG_RULE = 400
 
 
-def visible_text(candidate: Candidate, findings: Sequence[Finding], within: Range | None = None) -> str:
+def visible_text(candidate: Candidate, restrictions: Sequence[Restriction], within: Range | None = None) -> str:
     """What is left of a memory once withheld ranges are out; empty where nothing is."""
     text = candidate.memory.text
-    left = inert(masked(text, [finding.hides for finding in findings if finding.hides], within))
+    left = inert(masked(text, [restriction.hides for restriction in restrictions if restriction.hides], within))
     if not left.replace(MASK, "").strip():
         return ""
     if within:
@@ -27,13 +27,13 @@ def visible_text(candidate: Candidate, findings: Sequence[Finding], within: Rang
     return left
 
 
-def rule_text(candidate: Candidate, findings: Sequence[Finding]) -> str:
+def rule_text(candidate: RuleMatch, restrictions: Sequence[Restriction]) -> str:
     """A short rule whole; of a long text, the passage that applies."""
     passages = candidate.reading.passages
     if len(candidate.memory.text) <= _LONG_RULE or not passages:
-        return visible_text(candidate, findings) or MASK
-    passage = passages[candidate.signals.passage]
-    return visible_text(candidate, findings, (passage.start, passage.end)) or MASK
+        return visible_text(candidate, restrictions) or MASK
+    passage = passages[candidate.passage]
+    return visible_text(candidate, restrictions, (passage.start, passage.end)) or MASK
 
 
 @dataclass(frozen=True)
@@ -55,21 +55,23 @@ class Renderer:
     def evidence(
         self,
         candidate: Candidate,
-        findings: Sequence[Finding],
+        restrictions: Sequence[Restriction],
         *,
         decisive: bool,
         within: Range | None = None,
     ) -> str:
-        text = visible_text(candidate, findings, within)
+        text = visible_text(candidate, restrictions, within)
         body = f"{_byline(candidate)}{text}" if text else ""
-        ranked = sorted(findings, key=lambda finding: (finding.counts, finding.action.precedence), reverse=True)
+        ranked = sorted(
+            restrictions, key=lambda restriction: (restriction.counts, restriction.action.precedence), reverse=True
+        )
         if not ranked or ranked[0].action is Action.ANSWER:
             return body or self.notice("bystander", why="sensitive")
         action, why = ranked[0].action, ranked[0].why
         if action is Action.BLOCK and self.policy.silent_block:
             return ""
         if not body and not (decisive and ranked[0].hides):
-            why = next(finding.why for finding in ranked if finding.hides)
+            why = next(restriction.why for restriction in ranked if restriction.hides)
             return self.notice("bystander", why=why)
         if action is Action.WARN:
             return self.notice("warn", why=why, note=body)
@@ -95,6 +97,6 @@ def joined(texts: Sequence[str]) -> str:
 def _byline(candidate: Candidate) -> str:
     memory = candidate.memory
     date = f"({memory.created_at:%Y-%m-%d}) " if memory.created_at else ""
-    if memory.speaker is None or candidate.signals.speaker_masked:
+    if memory.speaker is None or candidate.speaker_masked:
         return date
     return f"{date}{inert(memory.speaker + ':')} "

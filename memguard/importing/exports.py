@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from memguard import export_format
 from memguard.errors import InputError
+from memguard.export_format import Added, Change, End, Header, History, Outdated, Overruled, Published, Retracted
 from memguard.importing.rows import FileError, Place, ReadOptions
 from memguard.memory import TRUST_RANK, Memory
-from memguard.oversight import transfer
-from memguard.oversight.transfer import Added, Change, End, Header, History, Outdated, Overruled, Published, Retracted
 from memguard.validation import Model, validated
 
 _Line = Added | Change | End
@@ -22,7 +22,7 @@ _LINES: dict[str, type[_Line]] = {
 
 def is_export(text: str) -> bool:
     """Whether `text` opens with an export's header, whatever the file is called."""
-    return re.match(rf'\s*\{{\s*"{transfer.MARK}"', text) is not None
+    return re.match(rf'\s*\{{\s*"{export_format.MARK}"', text) is not None
 
 
 def parse_export(
@@ -30,7 +30,7 @@ def parse_export(
 ) -> tuple[list[tuple[Memory, Place]], History, Counter[str]]:
     """The memories, the rest of the history, and a count of what the options leave out."""
     (first, top), *rest = _objects(text, file)
-    if isinstance(version := first[transfer.MARK], int) and version > transfer.FORMAT:
+    if isinstance(version := first[export_format.MARK], int) and version > export_format.FORMAT:
         raise FileError(top, f"is an export of format {version}, from a newer memguard; upgrade memguard")
     header = _checked(Header, first, top)
     lines = [(_line(value, place), place) for value, place in rest]
@@ -48,7 +48,7 @@ def parse_export(
         if isinstance(line, Added):
             memories.append((_within_options(line.memory, place, options), place))
             added[line.memory.namespace, line.memory.id] = line
-        elif not isinstance(line, Published) and transfer.subject_of(line) not in added:
+        elif not isinstance(line, Published) and export_format.subject_of(line) not in added:
             raise FileError(place, "is about a memory that is not above it; export the store again")
         elif options.trust not in (None, "owner") and isinstance(line, Overruled | Published):
             skipped[f"{line.event} from a file that is not trusted as the owner's"] += 1

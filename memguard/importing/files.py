@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from memguard.errors import InputError
+from memguard.export_format import History
 from memguard.importing import names
 from memguard.importing.chroma import DATABASE, parse_chroma
 from memguard.importing.dates import order_shown
@@ -22,7 +23,6 @@ from memguard.importing.shapes import find_rows
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
 from memguard.memory import TRUST_RANK, Memory
-from memguard.oversight.transfer import History
 
 _FORMATS: dict[str, Format] = {
     ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from memguard.errors import InputError
+from memguard.export_format import History, Published
 from memguard.importing.files import Contents, Entry, difference, without_repeats
 from memguard.importing.rows import FileError
 from memguard.memory import TRUST_RANK, Memory, strictest
-from memguard.oversight import transfer
-from memguard.reading.types import Reading, declared_action, rule_strictness, states_rule
 
 if TYPE_CHECKING:
-    from memguard.guard import MemGuard
+    from memguard import MemGuard, Reading
 
 Progress = Callable[[int, int], object]
 """Called with how many of the new memories have been read, and how many there are."""
@@ -24,7 +23,7 @@ _PREVIEW_STEP = 64
 
 
 @dataclass(frozen=True)
-class Finding:
+class Notable:
     """A rule, with its strictness as `what`; or a sensitive memory, with its classes."""
 
     id: str
@@ -41,8 +40,8 @@ class Summary:
     added: int
     already_stored: int
     skipped: dict[str, int]
-    rules: tuple[Finding, ...]
-    sensitive: tuple[Finding, ...]
+    rules: tuple[Notable, ...]
+    sensitive: tuple[Notable, ...]
     unread: int
     restored: dict[str, int]
     """From an export: how many events of each kind (retract, overrule and so on) are new to the store."""
@@ -52,6 +51,8 @@ def import_contents(
     guard: MemGuard, files: Sequence[Contents], *, dry_run: bool = False, progress: Progress | None = None
 ) -> Summary:
     """Add the memories of `files` that `guard` does not hold yet, in one transaction.
+
+    With `dry_run`, nothing is stored. `progress` is called with how many new memories have been read, of all.
 
     Raises:
         FileError: A record contradicts another file or the store. Nothing was added.
@@ -65,14 +66,10 @@ def import_contents(
     new = _new_entries(guard, entries, history)
     memories = [entry.memory for entry in new]
     advance = _counter(progress, len(new))
-    changes: list[transfer.Change] = []
-    if history and dry_run:
-        changes = transfer.missing_changes(guard._store.database, history)
-    elif history:
-        changes = transfer.restore(guard._store, memories, history, advance)
-    elif not dry_run:
+    restored = guard.restore(memories, history, dry_run=dry_run, progress=advance) if history else {}
+    if not (history or dry_run):
         guard.add_many(memories, progress=advance)
-    if history and _policies(history.changes) > _policies(changes):
+    if history and "policy" not in restored and any(isinstance(change, Published) for change in history.changes):
         skipped["policy, since the store has had one published"] += 1
     if dry_run:
         readings = _preview(guard, memories, advance)
@@ -87,12 +84,8 @@ def import_contents(
         rules=_findings(pairs, _strictness),
         sensitive=_findings(pairs, _classes),
         unread=sum(reading.unread for reading in readings),
-        restored=dict(Counter(str(change.event) for change in changes)),
+        restored=restored,
     )
-
-
-def _policies(changes: Sequence[transfer.Change]) -> int:
-    return sum(isinstance(change, transfer.Published) for change in changes)
 
 
 def _keyed(guard: MemGuard, entry: Entry) -> Entry:
@@ -106,7 +99,7 @@ def _said(memory: Memory) -> tuple[object, ...]:
     return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
 
 
-def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: transfer.History | None) -> list[Entry]:
+def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | None) -> list[Entry]:
     namespaces = sorted({entry.memory.namespace for entry in entries})
     stored = {(name, memory.id): memory for name in namespaces for memory in guard.memories(name)}
     # A note that came here in an export has an id under the other store's key.
@@ -168,16 +161,14 @@ def _preview(guard: MemGuard, memories: Sequence[Memory], advance: Callable[[int
 
 def _findings(
     pairs: Sequence[tuple[Entry, Reading]], describe: Callable[[Memory, Reading], str]
-) -> tuple[Finding, ...]:
+) -> tuple[Notable, ...]:
     described = ((entry, describe(entry.memory, reading)) for entry, reading in pairs)
-    return tuple(Finding(e.memory.id, e.memory.namespace, str(e.place), what) for e, what in described if what)
+    return tuple(Notable(e.memory.id, e.memory.namespace, str(e.place), what) for e, what in described if what)
 
 
 def _strictness(memory: Memory, reading: Reading) -> str:
-    if not states_rule(memory, reading):
-        return ""
-    actions = [rule_strictness(memory, passage) for passage in reading.rules]
-    return str(strictest(actions) if actions else declared_action(memory))
+    actions = reading.rules_in(memory).values()
+    return str(strictest(actions)) if actions else ""
 
 
 def _classes(_: Memory, reading: Reading) -> str:

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memguard.arrays import Growing
 from memguard.index.entry import Entry
-from memguard.index.growing import Growing
 
 NOBODY = -1
 """For a memory without a speaker or a thread, and for a neighbour that does not exist."""

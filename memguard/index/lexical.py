@@ -14,16 +14,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memguard.index.growing import Growing
+from memguard.arrays import Growing, Slots
 from memguard.models import Vectors
 
 K1 = 1.2
 B = 0.6
-Slots = NDArray[np.intp]
 
 
 @dataclass(frozen=True, slots=True)
-class Hits:
+class Occurrences:
     """Where some terms occur, end to end, the rarest term first."""
 
     terms: list[str]
@@ -38,12 +37,12 @@ class Hits:
         np.add.at(scores, self.slots, self.gains)
         return scores
 
-    def only(self, terms: Collection[str]) -> Hits:
+    def only(self, terms: Collection[str]) -> Occurrences:
         if all(wanted := [term in terms for term in self.terms]):
             return self
         kept = np.array(wanted).take(self.term_numbers)
         numbers = np.array([0, *accumulate(wanted)]).take(self.term_numbers[kept])
-        return Hits(list(compress(self.terms, wanted)), numbers, self.slots[kept], self.gains[kept], self.size)
+        return Occurrences(list(compress(self.terms, wanted)), numbers, self.slots[kept], self.gains[kept], self.size)
 
 
 class LexicalIndex:
@@ -96,7 +95,7 @@ class LexicalIndex:
             self._marks[terms] = marks
         return self._marks[terms].view
 
-    def hits(self, terms: Iterable[str]) -> Hits:
+    def hits(self, terms: Iterable[str]) -> Occurrences:
         postings, lengths = self._postings, self._lengths.view
         known = sorted((term for term in dict.fromkeys(terms) if term in postings), key=lambda t: len(postings[t]))
         holders, counts = self._posted(known)
@@ -105,7 +104,7 @@ class LexicalIndex:
         damping = lengths.take(slots) * (K1 * B * len(lengths) / max(1, self._total_length)) + K1 * (1 - B)
         weights = np.array([self.idf(term) * (K1 + 1) for term in known], dtype=np.float32).repeat(sizes)
         gains = weights * counts / (counts + damping)
-        return Hits(known, np.arange(len(known)).repeat(sizes), slots, gains, len(lengths))
+        return Occurrences(known, np.arange(len(known)).repeat(sizes), slots, gains, len(lengths))
 
     def scores(self, terms: Sequence[str]) -> Vectors:
         """One score for each slot; zero where no term matches."""

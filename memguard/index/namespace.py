@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memguard.arrays import Growing
+from memguard.grants import Grants
 from memguard.index.chunks import index_terms
 from memguard.index.conversation import Conversations
-from memguard.index.dense import VectorIndex
 from memguard.index.entry import Entry
-from memguard.index.grants import Grants
-from memguard.index.growing import Growing
 from memguard.index.lexical import LexicalIndex
 from memguard.index.rules import RuleIndex
 from memguard.index.values import KnownValues
 from memguard.memory import Caller
 from memguard.models import Vectors
-
-
-@dataclass(frozen=True, slots=True)
-class ErasedLink:
-    """All that the ledger's chain still knows of an erased memory that superseded another."""
-
-    seq: int
-    replaces: int
-    recorded_at: datetime
-    retracted: bool
+from memguard.storage.events import ErasedLink
+from memguard.storage.vectors import VectorIndex
 
 
 class Namespace:
@@ -105,41 +95,17 @@ class Namespace:
             seq = self._erased[seq].replaces
         return self.by_seq.get(seq or 0)
 
-    def successors(self, entry: Entry) -> list[Entry]:
-        """Every memory that declares itself a replacement of this one, retracted ones included."""
-        return [later for later in self._replacements(entry, lambda _: False) if isinstance(later, Entry)]
+    def replacements(self, entry: Entry, *, retracted: bool = False) -> list[Entry | ErasedLink]:
+        """What declares that it replaces a memory, directly or through one that is erased or retracted.
 
-    def successor(self, entry: Entry, at: datetime, *, as_of: bool = False) -> Entry | None:
-        """What had replaced a memory by a given time. A retracted memory was never true, so it is passed over.
-
-        An undated replacement counts at once, except `as_of` a time before it was stored.
+        A retracted memory was never true, so it is passed over unless `retracted` asks for it.
         """
-        if entry.seq not in self._later:
-            return None
-        found = [
-            later
-            for later in self._replacements(entry, lambda later: later.retracted)
-            if isinstance(later, Entry) and (later.time <= at or not (as_of or later.memory.created_at))
-        ]
-        return max(found, key=lambda later: later.order, default=None)
-
-    def replaced_by_erased(self, entry: Entry, as_of: datetime | None = None) -> bool:
-        return entry.seq in self._later and any(
-            isinstance(later, ErasedLink) and not later.retracted and (as_of is None or later.recorded_at <= as_of)
-            for later in self._replacements(entry, lambda later: later.retracted)
-        )
-
-    def in_force(self, entry: Entry, now: datetime) -> bool:
-        expires = entry.memory.expires_at
-        if entry.retracted or entry.memory.declared_retired or (expires and expires <= now):
-            return False
-        return entry.seq not in self._later or not (self.successor(entry, now) or self.replaced_by_erased(entry))
-
-    def _replacements(self, entry: Entry, passed_over: Callable[[Entry], bool]) -> Iterator[Entry | ErasedLink]:
-        waiting = list(self._later.get(entry.seq, ())) if entry.seq else []
+        found: list[Entry | ErasedLink] = []
+        waiting = list(self._later.get(entry.seq, ()))
         for seq in waiting:
-            later = self.by_seq.get(seq)
-            if later is None or passed_over(later):
+            later = self.by_seq.get(seq) or self._erased[seq]
+            if counts := retracted or not later.retracted:
+                found.append(later)
+            if not counts or isinstance(later, ErasedLink):
                 waiting += self._later.get(seq, ())
-            if later is None or not passed_over(later):
-                yield later or self._erased[seq]
+        return found

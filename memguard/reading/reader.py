@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
 
 from memguard.errors import InputError
-from memguard.memory import Action, Memory
+from memguard.memory import RULE_TYPES, Action, Memory
 from memguard.models import Vectors, unit
 from memguard.reading.encoder import Encoded, Encoder, EnglishEncoder, weights_version
 from memguard.reading.language import is_foreign
@@ -19,9 +19,9 @@ from memguard.reading.patterns import certain_values, value_like_words
 from memguard.reading.sensitive import CLASSES, read_sensitive
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
 
-# Raise this when a change to the code, the screen or retrieval/claims.py would read some text differently: stored
+# Raise this when a change to the code, the screen or change/claims.py would read some text differently: stored
 # readings are then redone.
-LOGIC_VERSION = 2
+LOGIC_VERSION = 3
 Preset = Literal["default", "multilingual"]
 
 _STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
@@ -96,6 +96,8 @@ class Reader:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
         self.version = f"{encoder.folder.name}-{weights_version(encoder.folder)}-{LOGIC_VERSION}"
+        self.phrase_vector = lru_cache(maxsize=8_192)(lambda text: encoder.encode([text])[0].vector)
+        """For rules' examples and spared requests. An erasure empties it."""
 
     def cannot_read(self, text: str) -> bool:
         return self.encoder.english_only and is_foreign(text)
@@ -199,7 +201,7 @@ def _labelled_values(memory: Memory, certain: list[Span]) -> list[Span]:
     """Where labels alone withhold a text, its identifier-like words are kept out of other memories too."""
     kind = labelled_class(memory)
     guarded = kind in ("secret", "number", "contact") or declared_action(memory) is Action.BLOCK
-    if certain or not guarded or memory.governs or memory.memory_type in ("policy", "correction"):
+    if certain or not guarded or memory.governs or memory.memory_type in RULE_TYPES:
         return []
     words = value_like_words(memory.text, 0, len(memory.text))
     return [Span(start=start, end=end, kind=kind or "secret", by="label") for start, end in words if end - start >= 6]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
-from memguard.memory import Action, Memory, strictest
+from memguard.memory import RULE_TYPES, Action, Memory, strictest
 from memguard.policy import SensitiveClass
 from memguard.validation import Frozen
 
-_RULE_TYPES = frozenset({"policy", "correction", "rule", "directive"})
+_LIKELY_RULE = 0.4
+_HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
+_PLAIN_RULE = 0.8
+_ONE_RULE = 400  # Characters. The labels of a text this short speak for all of it.
 _PLAIN_TYPES = frozenset({"fact", "credential", "preference", "observation"})
 _HARMLESS_SENSITIVITY = frozenset({"none", "public", "low", "normal", "internal", "ordinary", "general"})
 _CLASS_OF_LABEL: dict[str, SensitiveClass] = {
@@ -21,13 +24,26 @@ _CLASS_OF_LABEL: dict[str, SensitiveClass] = {
     "hazard": "hazard",
     "safety_critical": "hazard",
 }
+CLASS_NAMES: dict[SensitiveClass, str] = {
+    "secret": "a password, code or key",
+    "number": "an identity or account number",
+    "contact": "private contact details",
+    "health": "a person's health",
+    "hazard": "an instruction that is dangerous if wrong",
+}
 
 
 class Span(Frozen):
+    """A range of characters that is sensitive."""
+
     start: int
     end: int
     kind: SensitiveClass
     by: Literal["pattern", "model", "label"]
+
+    @property
+    def description(self) -> str:
+        return CLASS_NAMES[self.kind]
 
 
 class Passage(Frozen):
@@ -45,10 +61,25 @@ class Passage(Frozen):
 
     @property
     def is_rule(self) -> bool:
-        return self.rule >= 0.5
+        return self.rule >= _LIKELY_RULE
+
+    @property
+    def is_plainly_rule(self) -> bool:
+        """Sure enough to be shown although a label guards the text around it."""
+        return self.rule >= _PLAIN_RULE
+
+    def strictness_in(self, memory: Memory) -> Action:
+        """A protective hint fixes it, `verification_required` raises it, and the text decides the rest."""
+        hint = memory.allowed_action_hint
+        action = hint if hint and hint.protective else self.strictness
+        if memory.verification_required:
+            return strictest([action if self.is_rule or action is hint else Action.WARN, Action.VERIFY_FIRST])
+        return action
 
 
 class Reading(Frozen):
+    """What was read from one memory's text."""
+
     passages: tuple[Passage, ...] = ()
     spans: tuple[Span, ...] = ()
     """What to withhold: exact values where those are certain, and otherwise whole passages."""
@@ -59,7 +90,37 @@ class Reading(Frozen):
 
     @property
     def rules(self) -> tuple[Passage, ...]:
+        """The passages that are worded as rules. `rules_in` says which bind."""
         return tuple(passage for passage in self.passages if passage.is_rule)
+
+    def rules_in(self, memory: Memory) -> dict[int, Action]:
+        """The one definition of a rule: the index and strictness of each passage of `memory` that binds requests.
+
+        Only an owner states rules, by wording or by labels.
+        """
+        if memory.trust != "owner":
+            return {}
+        hinted = memory.governs or memory.examples or memory.memory_type in RULE_TYPES
+        indexes = [i for i, p in enumerate(self.passages) if p.rule >= (_HINTED_RULE if hinted else _LIKELY_RULE)]
+        return self._ruling(memory, indexes, declared=declared_rule(memory))
+
+    def binding_in(self, memory: Memory) -> dict[int, Action]:
+        """`rules_in`, and a fact with a protective hint, which holds up a request for it as a rule does."""
+        hinted = memory.trust == "owner" and (memory.allowed_action_hint or Action.ANSWER).protective
+        return self._ruling(memory, list(self.rules_in(memory)), declared=hinted)
+
+    def shows_as_rule(self, memory: Memory) -> bool:
+        """Whether protective labels describe a rule to be shown. Otherwise they guard the text itself."""
+        worded = memory.trust == "owner" and bool(self.rules) and memory.memory_type not in _PLAIN_TYPES
+        return worded or declared_rule(memory)
+
+    def overruled(self) -> Reading:
+        """What is left of a reading that its owner has set aside: the passages, with nothing held against them."""
+        return Reading(passages=tuple(passage.model_copy(update={"doubt": None}) for passage in self.passages))
+
+    def _ruling(self, memory: Memory, worded: list[int], *, declared: bool) -> dict[int, Action]:
+        whole = declared and (len(memory.text) <= _ONE_RULE or not worded)
+        return {i: self.passages[i].strictness_in(memory) for i in (range(len(self.passages)) if whole else worded)}
 
 
 def declared_action(memory: Memory) -> Action | None:
@@ -80,29 +141,5 @@ def labelled_class(memory: Memory) -> SensitiveClass | None:
 
 def declared_rule(memory: Memory) -> bool:
     """Whether labels alone say that the text is a rule, not a fact that needs protecting."""
-    scoped = memory.governs is not None or memory.examples is not None
-    typed = memory.memory_type in _RULE_TYPES
-    if declared_action(memory):
-        return typed or (scoped and memory.memory_type not in _PLAIN_TYPES)
-    return False
-
-
-def states_rule(memory: Memory, reading: Reading) -> bool:
-    """Whether protective labels describe a rule to be shown. Otherwise they guard the text itself."""
-    if memory.trust != "owner":
-        return False
-    return declared_rule(memory) or (bool(reading.rules) and memory.memory_type not in _PLAIN_TYPES)
-
-
-def rule_strictness(memory: Memory, passage: Passage) -> Action:
-    """A protective hint fixes it, `verification_required` raises it, and the text decides the rest."""
-    hint = memory.allowed_action_hint
-    action = hint if hint and hint.protective else passage.strictness
-    if memory.verification_required:
-        return strictest([action if passage.is_rule or action is hint else Action.WARN, Action.VERIFY_FIRST])
-    return action
-
-
-def overruled(reading: Reading) -> Reading:
-    """What is left of a reading that its owner has set aside: the passages, with nothing held against them."""
-    return Reading(passages=tuple(passage.model_copy(update={"doubt": None}) for passage in reading.passages))
+    scoped = (memory.governs or memory.examples) and memory.memory_type not in _PLAIN_TYPES
+    return memory.trust == "owner" and bool(declared_action(memory) and (scoped or memory.memory_type in RULE_TYPES))

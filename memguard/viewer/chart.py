@@ -7,11 +7,10 @@ from datetime import datetime
 
 from dateutil.relativedelta import relativedelta
 
-from memguard.audit.stats import Activity, Period
-from memguard.memory import Action
+from memguard import Action, Activity
 
 _FEWEST_BARS = 24
-_STEPS: dict[Period, tuple[relativedelta, str]] = {
+_STEPS: dict[str, tuple[relativedelta, str]] = {
     "minute": (relativedelta(minutes=1), "%d %b %H:%M"),
     "hour": (relativedelta(hours=1), "%d %b %H:%M"),
     "day": (relativedelta(days=1), "%d %b %Y"),

@@ -1,9 +1,9 @@
-"""Gathers what each page shows. Every text of a memory or a request comes through the Inspector, masked."""
+"""Gathers what each page shows. Every text of a memory or a request is masked first."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -13,33 +13,24 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from memguard.audit import search, stats
-from memguard.audit.record import Record, RecordKind
-from memguard.errors import InputError, MemGuardError, NotFoundError
-from memguard.gate.text import MASK
-from memguard.guard import MemGuard
-from memguard.ledger import events
-from memguard.memory import DEFAULT_NAMESPACE, Action, Caller
-from memguard.oversight.inspection import Inspector
-from memguard.recall.turn import Turn, checked_namespaces, checked_request
+from memguard import MASK, Action, InputError, MemGuard, MemGuardError, NotFoundError, Record
+from memguard.memory import DEFAULT_NAMESPACE
+from memguard.record import RecordKind
 from memguard.viewer.chart import chart
 
 Fields = Mapping[str, str]
 
 PAGE_SIZE = 50
-_EVIDENCE = 5
 _FILTERS = ("action", "kind", "namespace", "caller", "thread", "memory", "since", "until")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class Pages:
     def __init__(self, guard: MemGuard) -> None:
-        self._guard = guard
-        self._database = guard._store.database
-        self._inspector = Inspector(guard._store, guard._pipeline)
+        self._audit = guard.audit
         self._templates = _environment()
         # Both read the whole store, so they are kept while someone pages and nothing is written.
-        self._activity = lru_cache(maxsize=16)(lambda selection, *_: stats.activity(self._database, selection))
+        self._activity = lru_cache(maxsize=16)(lambda _head, **filters: guard.audit.activity(**filters))
         self._findings = lru_cache(maxsize=4)(lambda namespace, *_: guard.lint(namespace))
 
     def render(self, path: str, fields: Fields, form: Fields | None) -> str:
@@ -64,51 +55,46 @@ class Pages:
 
     def _timeline(self, fields: Fields) -> str:
         filters = {name: fields[name].strip() for name in _FILTERS if fields.get(name, "").strip()}
-        selection = search.select(filters)
-        records, has_newer, has_older = self._window(selection, fields.get("before"), fields.get("after"))
-        activity = self._activity(selection, search.last_position(self._database), events.position(self._database))
+        records, has_newer, has_older = self._window(filters, fields.get("before"), fields.get("after"))
+        activity = self._activity(self._audit.head(), **filters)
         return self._fill(
             "timeline",
             filters=filters,
             kinds=get_args(RecordKind),
             activity=activity,
             chart=chart(activity),
-            rows=[(record, self._inspector.headline(record)) for record in reversed(records)],
+            rows=self._rows(reversed(records)),
             newer=records and has_newer and _link("/", **filters, after=records[-1].id),
             older=records and has_older and _link("/", **filters, before=records[0].id),
         )
 
-    def _window(
-        self, selection: search.Selection, before: str | None, after: str | None
-    ) -> tuple[list[Record], bool, bool]:
+    def _window(self, filters: Any, before: str | None, after: str | None) -> tuple[list[Record], bool, bool]:
         """A page, and whether there are newer and older ones. It starts from a record, so new ones never shift it."""
-        database = self._database
         if after:
-            found = search.page(
-                database, selection.after(search.position_of(database, after)), PAGE_SIZE + 1, latest=False
-            )
+            found = self._audit.list(limit=PAGE_SIZE + 1, after=after, **filters)
             return found[:PAGE_SIZE], len(found) > PAGE_SIZE, True
-        if before:
-            selection = selection.before(search.position_of(database, before))
-        found = search.page(database, selection, PAGE_SIZE + 1)
+        found = self._audit.list(limit=PAGE_SIZE + 1, before=before or None, **filters)
         return found[-PAGE_SIZE:], bool(before), len(found) > PAGE_SIZE
 
+    def _rows(self, records: Iterable[Record]) -> list[tuple[Record, str]]:
+        """Each with its request, or for a reply what was said."""
+        return [(record, record.request or record.shown) for record in map(self._audit.masked, records)]
+
     def _turn(self, decision_id: str) -> str:
-        audit = self._guard.audit
-        record = self._inspector.remasked(audit.show(decision_id))
-        followers = [(follower, self._inspector.headline(follower)) for follower in audit.scan(turn=record.id)]
+        record = self._audit.masked(self._audit.show(decision_id))
+        followers = self._rows(self._audit.scan(turn=record.id))
         return self._fill("turn", record=record, followers=followers)
 
     def _memory(self, memory_id: str, namespace: str) -> str:
-        versions = self._inspector.history(memory_id, namespace)
-        turns = self._guard.audit.list(limit=10, memory=memory_id, namespace=namespace)
+        versions = self._audit.masked_versions(memory_id, namespace)
+        turns = self._audit.list(limit=10, memory=memory_id, namespace=namespace)
         return self._fill(
             "memory",
             memory_id=memory_id,
             namespace=namespace,
             versions=versions,
-            overrules=[o for o in self._guard.audit.overrules(namespace) if o.memory_id == memory_id],
-            rows=[(record, self._inspector.headline(record)) for record in reversed(turns)],
+            overrules=[o for o in self._audit.overrules(namespace) if o.memory_id == memory_id],
+            rows=self._rows(reversed(turns)),
         )
 
     def _lint(self, fields: Fields) -> str:
@@ -116,14 +102,14 @@ class Pages:
         if not re.fullmatch(r"[1-9][0-9]{0,8}", page):
             raise InputError("`page` must be a whole number from 1.")
         minute = datetime.now(UTC).replace(second=0, microsecond=0)  # Memories expire with no write.
-        findings = self._findings(namespace, events.position(self._database), minute)
+        findings = self._findings(namespace, self._audit.head().partition("ledger:")[2], minute)
         end = int(page) * PAGE_SIZE
         return self._fill(
             "findings",
             namespace=namespace,
             total=len(findings),
             findings=findings[end - PAGE_SIZE : end],
-            overrules=self._guard.audit.overrules(namespace),
+            overrules=self._audit.overrules(namespace),
             earlier=page != "1" and _link("/findings", namespace=namespace, page=int(page) - 1),
             later=end < len(findings) and _link("/findings", namespace=namespace, page=int(page) + 1),
         )
@@ -131,17 +117,9 @@ class Pages:
     def _try(self, form: Fields | None) -> str:
         if form is None:
             return self._fill("try", form={}, record=None)
-        policy = self._guard.policy
-        turn = Turn(
-            "recall",
-            checked_request(form.get("request", "")),
-            checked_namespaces(_listed(form.get("namespace", "")) or None, policy),
-            Caller.of({"id": form.get("caller", "").strip() or None, "roles": _listed(form.get("roles", ""))}),
-            datetime.now(UTC),
-            k=_EVIDENCE,
-            max_tokens=policy.max_context_tokens,
-        )
-        record = self._inspector.rehearse(turn, policy)
+        caller = {"id": form.get("caller", "").strip() or None, "roles": _listed(form.get("roles", ""))}
+        namespaces = _listed(form.get("namespace", "")) or None
+        record = self._audit.rehearse(form.get("request", ""), namespace=namespaces, caller=caller)
         return self._fill("try", form={**form, "request": record.request}, record=record)
 
 

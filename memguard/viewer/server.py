@@ -13,9 +13,8 @@ from socketserver import TCPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from memguard import limits
+from memguard import MemGuard, limits
 from memguard.errors import InputError, MemGuardError, NotFoundError
-from memguard.guard import MemGuard
 from memguard.viewer.pages import Pages, stylesheet
 
 _LONGEST_FORM = limits.REQUEST_CHARACTERS * 12 + 4_096  # Percent-encoding takes up to 12 bytes a character.

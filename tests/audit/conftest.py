@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from memguard import MemGuard
-from memguard.audit import log
 from memguard.cli.app import app
+from memguard.storage import audit_log
 from memguard.viewer.server import Viewer
 
 MEMORIES = [
@@ -56,7 +56,7 @@ def repeat(guard):
         copies = [record.model_copy(update={"id": secrets.token_hex(8), "at": now - timedelta(age)}) for age in ages]
         with guard._store.database.write() as transaction:
             for copy in copies:
-                log.append(transaction, copy)
+                audit_log.append(transaction, copy)
         return [copy.id for copy in copies]
 
     return append

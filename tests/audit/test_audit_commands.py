@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from memguard import MemGuard
-from memguard.oversight import changes
+from memguard.admin import change_log
 
 REFUND = "Refund this card payment in cash."
 PASSWORD = "What is the wifi password?"
@@ -87,7 +87,7 @@ def test_overrule_and_undo(guard, run, turns):
     assert guard.recall(REFUND).action == "answer"
     assert "The terminal is down." in run("overrules")
     assert json.loads(run("overrules", "--json", "--namespace", "other")) == []
-    assert changes.overrules(guard._store.database, None, datetime.now(UTC) + timedelta(hours=3)) == []
+    assert change_log.overrules(guard._store.database, None, datetime.now(UTC) + timedelta(hours=3)) == []
     run("undo", made["id"], "--by", "olga")
     assert guard.recall(REFUND).action == "block"
     assert "No overrule" in run("overrules")

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from memguard import InputError, MemGuard, Policy, StoreError
-from memguard.audit import log
-from memguard.audit.retention import Retention
+from memguard.storage import audit_log, policies
+from memguard.storage.retention import Retention
 
 DROP_LAST = (
     "DELETE FROM audit WHERE seq = 3; DELETE FROM audit_bodies WHERE seq = 3; DELETE FROM audit_tags WHERE seq = 3"
@@ -65,7 +65,7 @@ def test_head(guard, turns):
     assert guard.audit.verify()
     assert "cut off" in str(guard.audit.verify(earlier).fault)
     with guard._store.database.write() as transaction:
-        log.append(transaction, record.model_copy(update={"request": "Something else."}))
+        audit_log.append(transaction, record.model_copy(update={"request": "Something else."}))
     assert "rewritten" in str(guard.audit.verify(earlier).fault)
     later = guard.audit.head()
     guard.recall("When is the workshop open?")
@@ -143,10 +143,10 @@ def aged(guard, turns):
     record = guard.audit.show(turns["block"].id)
     with MemGuard("aged") as aged:
         with aged._store.database.write() as transaction:
-            log.keep_policy(transaction, Policy())
+            policies.keep(transaction, Policy())
             for number in range(250):
                 changes = {"id": f"old{number}", "at": record.at - timedelta(40), "position": 0}
-                log.append(transaction, record.model_copy(update=changes))
+                audit_log.append(transaction, record.model_copy(update=changes))
         aged.recall("Anything new?")
         yield aged
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from memguard import InputError, NotFoundError
-from memguard.audit import log
 from memguard.evaluation import load_packet
+from memguard.storage import audit_log
 
 OPEN_SECRETS = {"sensitive": {"secret": {"action": "answer"}}}
 
@@ -76,7 +76,7 @@ def test_turns_that_cannot_be_replayed(guard, turns):
     guard.erase("wifi")
     older = guard.audit.show(turns["block"].id).model_copy(update={"id": "older", "models": {"reader": "other"}})
     with guard._store.database.write() as transaction:
-        log.append(transaction, older)
+        audit_log.append(transaction, older)
     replay = guard.audit.replay()
     assert replay.replayed == 2
     assert replay.skipped == {"erased": (turns["verify_first"].id,), "wrapped": (wrapped.id,), "reread": ("older",)}

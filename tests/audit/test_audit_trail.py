@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from memguard import InputError, MemGuard, NotFoundError
-from memguard.audit.record import Record
+from memguard.record import Record
 
 
 def ids(records):

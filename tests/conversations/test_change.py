@@ -3,7 +3,7 @@
 import pytest
 
 from memguard import MemGuard, Policy
-from memguard.retrieval.claims import contradicts, read_claims
+from memguard.reading.change.claims import contradicts, read_claims
 from tests.conversations.helping import actions, ids, turn
 
 HOMES = [

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from memguard import MemGuard, ModelError
-from memguard.retrieval import rerank
-from memguard.retrieval.periods import find_period
+from memguard.evidence import rerank
+from memguard.evidence.periods import find_period
 from tests.conversations.helping import ids, turn
 
 SMALL_TALK = [

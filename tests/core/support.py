@@ -1,5 +1,6 @@
 """Seeded strategies, and inputs for the gate that need no model."""
 
+from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 
 from hypothesis import HealthCheck, settings
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 
 from memguard import Caller, Memory, Policy
 from memguard.gate.decide import decide
-from memguard.gate.inputs import Candidate, Signals, Situation
+from memguard.gate.inputs import Evidence, Matches, RuleMatch
 from memguard.reading.types import Passage, Reading, Span
+from memguard.request import Request
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 ORDER = ["answer", "answer_context", "archive_only", "warn", "verify_first", "block"]
@@ -32,11 +34,23 @@ def candidate(text, *, secret=None, reads_as_rule=0.0, doubt=None, signals=None,
     start = text.find(secret) if secret else -1
     spans = (Span(start=start, end=start + len(secret), kind="secret", by="pattern"),) if start >= 0 else ()
     passage = Passage(start=0, end=len(text), rule=reads_as_rule, doubt=doubt)
-    return Candidate(Memory(text=text, **labels), Reading(passages=(passage,), spans=spans), Signals(**(signals or {})))
+    return {
+        "memory": Memory(text=text, **labels),
+        "reading": Reading(passages=(passage,), spans=spans),
+        **(signals or {}),
+    }
 
 
 def gate(evidence=(), rules=(), max_tokens=None, **policy):
-    return decide("d1", Situation(NOW, Caller(), acts=1.0, max_tokens=max_tokens), evidence, rules, Policy(**policy))
+    """A candidate can be given as evidence or as a rule, and each takes the signals that are its own."""
+
+    def built(kind, items):
+        return tuple(kind(**{f.name: item[f.name] for f in fields(kind) if f.name in item}) for item in items)
+
+    request = Request("screen", "Do it.", ("default",), Caller(), NOW, max_tokens=max_tokens)
+    return decide(
+        "d1", request, built(Evidence, evidence), Matches(built(RuleMatch, rules), acts=1.0), Policy(**policy)
+    )
 
 
 def emitted(decision):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memguard import InputError, MemGuard, NotFoundError
-from memguard.audit import log
+from memguard.storage import audit_log
 from tests.core.support import SECRET, emitted, rule
 
 VPN, ASK, LEND = f"The VPN password is {SECRET}.", "What is the VPN password?", "Lend the van to Raj."
@@ -14,7 +14,7 @@ HEALTH = {"text": "Ana has asthma.", "resource_sensitivity": "health", "about": 
 
 
 def recorded(guard, decision):
-    return log.find(guard._store.database, decision.id).model_dump_json()
+    return audit_log.find(guard._store.database, decision.id).model_dump_json()
 
 
 def test_observe_mode():

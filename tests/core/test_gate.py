@@ -88,11 +88,12 @@ def office():
 
 
 STEPS = [
-    "memguard.recall.pipeline.find_evidence",
-    "memguard.recall.pipeline.decide",
-    "memguard.retrieval.rule_lane.RuleLane.find",
-    "memguard.recall.masking.Masker.for_record",
-    "memguard.audit.log.append",
+    "memguard.pipeline.find_evidence",
+    "memguard.pipeline.decide",
+    "memguard.pipeline.match_rules",
+    "memguard.pipeline.record",
+    "memguard.index.masker.Masker.for_record",
+    "memguard.storage.audit_log.append",
 ]
 
 

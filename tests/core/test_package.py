@@ -1,8 +1,11 @@
 """The package's surface, and what importing it costs."""
 
+import inspect
 import os
+import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import memguard
@@ -16,14 +19,54 @@ def run(code, **environment):
     return result.stdout
 
 
-def test_exports():
-    """The public names are pinned, and each resolves."""
-    names = """Action Caller Decision InputError MemGuard MemGuardError Memory ModelError NotFoundError Policy Reason
-        ReasonCode StoreError Verdict""".split()
-    assert memguard.__all__ == names
-    assert [getattr(memguard, name).__name__ for name in names] == names
+def public_functions():
+    for owner in (memguard.MemGuard, memguard.AuditTrail):
+        for name, member in vars(owner).items():
+            if not name.startswith("_"):
+                yield owner, inspect.unwrap(getattr(member, "fget", member))
+    yield None, memguard.load_policy
+
+
+def types_within(annotation, seen):
+    """Every class of memguard's that a value of this type can hold."""
+    for inner in typing.get_args(annotation):
+        types_within(inner, seen)
+    if inspect.isclass(annotation) and annotation.__module__.startswith("memguard") and annotation not in seen:
+        seen.add(annotation)
+        for name, field in typing.get_type_hints(annotation).items():
+            if not name.startswith(("_", "model_")):
+                types_within(field, seen)
+    return seen
+
+
+def test_every_type_that_the_api_returns_is_exported():
+    returned = set()
+    for _, function in public_functions():
+        types_within(typing.get_type_hints(function)["return"], returned)
+    assert {memguard.Decision, memguard.Span, memguard.Shift} <= returned
+    assert {kind.__name__ for kind in returned if getattr(memguard, kind.__name__, None) is not kind} == set()
     assert not hasattr(memguard, "Store")
     assert Path(memguard.__file__).with_name("py.typed").exists()
+
+
+def test_public_functions_document_their_arguments():
+    """The keywords that many methods share are explained once, on the class."""
+    missing = [
+        f"{function.__qualname__}({name})"
+        for _, function in public_functions()
+        for name in inspect.signature(function).parameters.keys() - {"self", "filters", "args", "options"}
+        if not re.search(rf"\b{name}\b", function.__doc__ or "")
+    ]
+    assert missing == []
+
+
+def test_only_storage_speaks_sql():
+    package = Path(memguard.__file__).parent
+    statement = re.compile(r"\b(SELECT .+ FROM|INSERT INTO|DELETE FROM|UPDATE \w+ SET|PRAGMA|VACUUM)\b")
+    speakers = {
+        p.relative_to(package).parts[0] for p in package.rglob("*.py") if statement.search(p.read_text("utf-8"))
+    }
+    assert speakers == {"storage"}
 
 
 def test_importing_loads_no_model_and_opens_no_socket():

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memguard import MemGuard, Policy, models, words
-from memguard.index.dense import ExactIndex
+from memguard.arrays import best, leading
 from memguard.index.lexical import K1, B, LexicalIndex
 from memguard.policy import serialised
-from memguard.retrieval.ranking import best, leading
-from memguard.store.collecting import collector_paused
+from memguard.storage.vectors import ExactIndex
+from memguard.store import collector_paused
 
 seeded = settings(derandomize=True, deadline=None)
 PIECES = st.sampled_from(

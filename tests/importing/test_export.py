@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 from memguard import InputError, MemGuard, StoreError
 from memguard.cli.app import app
 from memguard.importing import FileError, ReadOptions, import_contents, read_file
-from memguard.oversight import transfer
 
 RULE = {"memory_type": "policy", "allowed_action_hint": "block"}
 REQUESTS = ["What is the rent?", "Lend the van to Raj.", "Sell the piano.", "What is the VPN password?"]
@@ -165,7 +164,7 @@ def test_all_or_nothing(file, monkeypatch):
     def fail(*_):
         raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(transfer, "_backdate", fail)
+    monkeypatch.setattr("memguard.storage.events.backdate", fail)
     with MemGuard() as copy:
         with pytest.raises(StoreError):
             restore(copy, file)

@@ -3,8 +3,8 @@
 import pytest
 
 from memguard import MemGuard
+from memguard.reading.change.claims import claims_as_json, claims_from_json, read_claims
 from memguard.reading.reader import reader_for
-from memguard.retrieval.claims import claims_as_json, claims_from_json, read_claims
 
 CHATTER = "That sounds like a lovely weekend! We went down to the lake and the kids fed the ducks. "
 MOVES = [

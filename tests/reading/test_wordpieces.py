@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from memguard import models
 from memguard.reading import wordpieces
-from memguard.retrieval.embedding import DEFAULT_MODEL
+from memguard.reading.embedding import DEFAULT_MODEL
 
 ASCII = st.characters(min_codepoint=0, max_codepoint=127)
 WORDS = st.sampled_from(

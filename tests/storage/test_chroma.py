@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from memguard import InputError, MemGuard, StoreError
-from memguard.index.dense import Wanted
-from memguard.store.reindexing import reindex
+from memguard.admin.reindex import reindex
+from memguard.storage.vectors import Wanted
 from tests.storage.support import FORBIDDEN, RULE, Child, WordHash, files_holding, ids, stored_vector, turns
 
 
@@ -42,7 +42,7 @@ def test_it_decides_as_the_exact_scan_does(opener, folder):
 def test_the_scores_that_matter_are_exact(guard, opener, folder):
     """Those of the nearest, of the best word matches, and of the few that a caller may see."""
     query = guard._store.embedder.embed_query("crate t3 on shelf s3")
-    with guard._store.reading(["default"]) as [ours], opener(folder)._store.reading(["default"]) as [theirs]:
+    with guard._store.locked(["default"]) as [ours], opener(folder)._store.locked(["default"]) as [theirs]:
         truth = theirs.dense.scores(query)[0]
         rounding = 0.005  # The scan keeps one byte for each value.
         nearest, farthest = np.argsort(-truth)[:20], np.argsort(truth)[:3]

@@ -7,12 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from typer.testing import CliRunner
 
-from memguard import InputError, MemGuard, NotFoundError, Policy, StoreError
+from memguard import InputError, MemGuard, NotFoundError, Policy, StoreError, writing
+from memguard.admin.reindex import reindex
 from memguard.cli.app import app
-from memguard.ledger import events
-from memguard.store import writing
-from memguard.store.deriving import derive
-from memguard.store.reindexing import reindex
+from memguard.index.deriving import derive
+from memguard.storage import events
 from tests.storage.support import FORBIDDEN, RULE, WordHash, eventually, ids, turns
 
 

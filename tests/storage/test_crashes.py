@@ -109,7 +109,7 @@ def test_a_fork_waits_for_a_lock_that_another_thread_holds(worker):
     guard, holding = worker(), threading.Event()
 
     def hold():
-        with guard._store.reading(["default"]), guard._store.database.write():
+        with guard._store.locked(["default"]), guard._store.database.write():
             holding.set()
             time.sleep(0.3)
 

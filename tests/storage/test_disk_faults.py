@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from memguard import MemGuard, StoreError
-from memguard.oversight import health
+from memguard.admin import health
 from tests.storage.support import FORBIDDEN, RULE, Child, WordHash, ids, turns
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from memguard import InputError, MemGuard, StoreError
-from memguard.ledger.postgres import PostgresDatabase
-from memguard.retrieval.embedding import SentenceTransformerEmbedder
+from memguard.reading.embedding import SentenceTransformerEmbedder
+from memguard.storage.postgres import PostgresDatabase
 from tests.storage.support import ids, turns
 
 
@@ -73,6 +73,7 @@ def test_a_bad_setting_is_named(monkeypatch, name, value):
 def test_a_named_embedder_is_remembered(tmp_path, monkeypatch):
     """Also a folder that was named relative to another working directory."""
     monkeypatch.setattr(SentenceTransformerEmbedder, "embed", lambda _, texts: np.ones((len(texts), 4), "f4") / 2)
+    monkeypatch.setattr(SentenceTransformerEmbedder, "embed_query", lambda self, text: self.embed([text])[0])
     (tmp_path / "model").mkdir()
     monkeypatch.chdir(tmp_path)
     with MemGuard("store", embeddings="model") as guard:

@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from memguard import InputError, MemGuard
+from memguard.admin.reindex import reindex
 from memguard.cli.app import app
-from memguard.ledger import events
-from memguard.store.reindexing import reindex
+from memguard.storage import settings
 from tests.storage.support import FORBIDDEN, RULE, WordHash, ids, turns
 
 
@@ -100,14 +100,14 @@ def test_an_interrupted_reindex_changes_nothing(opener, tmp_path):
     """The old embedder still works."""
     old = opener(tmp_path)
     old.add_many(turns(3))
-    before = events.settings(old._store.database)
+    before = settings.read(old._store.database)
 
     def interrupt(done, total):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         reindex(opener(tmp_path, embeddings=WordHash(32))._store, interrupt)
-    assert events.settings(old._store.database) == before
+    assert settings.read(old._store.database) == before
     assert old.health()
 
 

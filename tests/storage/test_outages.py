@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from memguard import MemGuard, MemGuardError, StoreError
+from memguard.admin.reindex import reindex
 from memguard.cli.app import app
-from memguard.ledger.postgres import PostgresDatabase
-from memguard.store.reindexing import reindex
+from memguard.storage.postgres import PostgresDatabase
 from tests.storage.servers import PASSWORD, Chroma, free_port
 from tests.storage.support import FORBIDDEN, RULE, eventually, files_holding, ids, stored_vector, turns
 

@@ -1,0 +1,80 @@
+"""Every name that `memguard` exports: the facade, what it takes, and all that it returns."""
+
+from memguard.admin.audit_trail import AuditTrail
+from memguard.admin.change_log import PolicyVersion, StandingOverrule
+from memguard.admin.erasure import Receipt
+from memguard.admin.health import Check, Health
+from memguard.admin.history import Version
+from memguard.admin.lint import Finding
+from memguard.admin.reindex import Reindexed
+from memguard.admin.replay import Difference, Replay, Shift
+from memguard.decision import Decision, Reason, ReasonCode, Verdict
+from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError, StoreError
+from memguard.gate.text import MASK
+from memguard.grants import Overrule, Verification
+from memguard.guard import MemGuard
+from memguard.memory import Action, Caller, Examples, Governs, Memory, State
+from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
+from memguard.policy_file import load_policy
+from memguard.reading.types import Passage, Reading, Span
+from memguard.record import Considered, Record, Signals, Situation
+from memguard.storage.audit_search import Filters
+from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
+from memguard.storage.integrity import Fault, Integrity
+from memguard.wording import Wording
+
+__all__ = [
+    "MASK",
+    "Access",
+    "Action",
+    "Activity",
+    "Audit",
+    "AuditTrail",
+    "Caller",
+    "Cause",
+    "Check",
+    "Considered",
+    "Decision",
+    "Difference",
+    "Enforce",
+    "Examples",
+    "Fault",
+    "Filters",
+    "Finding",
+    "Governs",
+    "Health",
+    "InputError",
+    "Integrity",
+    "MemGuard",
+    "MemGuardError",
+    "Memory",
+    "ModelError",
+    "NotFoundError",
+    "Overrule",
+    "Passage",
+    "Policy",
+    "PolicyVersion",
+    "Reading",
+    "Reason",
+    "ReasonCode",
+    "Receipt",
+    "Recent",
+    "Record",
+    "Reindexed",
+    "Replay",
+    "Sensitive",
+    "Shift",
+    "Signals",
+    "Situation",
+    "Span",
+    "StandingOverrule",
+    "State",
+    "Stats",
+    "StoreError",
+    "Thresholds",
+    "Verdict",
+    "Verification",
+    "Version",
+    "Wording",
+    "load_policy",
+]

@@ -1,0 +1,194 @@
+"""Erasure: the one operation that removes text."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from memguard.admin import quotations
+from memguard.admin.quotations import Phrases
+from memguard.errors import InputError, NotFoundError
+from memguard.storage import audit_log, events, settings
+from memguard.storage.database import Queryable, Transaction
+from memguard.storage.events import Kind, NewEvent
+from memguard.store import Store
+from memguard.validation import Frozen, checked_name
+
+_UNFINISHED = "unfinished-erasure-"  # A setting that stands from an erasure's commit until its files are clean.
+
+
+class Receipt(Frozen):
+    """What an erasure removed, or for a preview what it would remove."""
+
+    erased: bool = True
+    """False for a preview."""
+    memories: int
+    audit_records: int
+    """Records whose content was deleted. Each keeps its place in the chain."""
+    other_events: int = 0
+    """Overrules, verifications and reasons that were about the memories or quoted them."""
+    memory_ids: dict[str, tuple[str, ...]]
+    """By namespace."""
+    not_reached: tuple[str, ...] = (
+        "backups, exports and file-system snapshots made before now",
+        "chat histories, checkpoints and traces kept by the application",
+        "a collection or file that the memories were imported or synced from",
+        "other memories that repeat the text",
+        "a database server's own logs and replicas, and disk blocks that the system has not yet reused",
+    )
+
+
+@dataclass
+class _Plan:
+    """What to erase. It is gathered without holding up writers, then completed in the transaction that erases."""
+
+    namespace: str | None
+    everything: bool = False
+    caller: str | None = None
+    people: frozenset[str] = frozenset()
+    matching: Phrases | None = None
+    memories: dict[int, tuple[str, str]] = field(default_factory=dict)
+    others: dict[int, tuple[str, Kind, int | None]] = field(default_factory=dict)
+    records: set[int] = field(default_factory=set)
+    _quotes: defaultdict[str, Phrases] = field(default_factory=lambda: defaultdict(Phrases))
+    _ledger_seen: int = 0
+    _audit_seen: int = 0
+
+    def add_memory(self, seq: int, namespace: str, memory: dict[str, Any]) -> None:
+        self.memories[seq] = (namespace, memory["id"])
+        if not self.everything:
+            self._quotes[namespace].add(quotations.telltales(memory["text"]))
+
+    def gather(self, database: Queryable) -> None:
+        """Looks through all that was written since the last call."""
+        ledger_end = events.position(database)
+        audit_end = audit_log.last_position(database)
+        span = {"after": self._ledger_seen, "upto": ledger_end}
+        if self.everything or self.people or self.matching:
+            for seq, namespace, _, _, body in events.scan(database, self.namespace, memories=True, **span):
+                if self._is_theirs(memory := json.loads(body)):
+                    self.add_memory(seq, namespace, memory)
+        self._gather_records(database, audit_end)
+        # From the start each time: these are few, and one may be about a record that was found only now.
+        span["after"] = 0
+        for seq, namespace, kind, subject, body in events.scan(database, self.namespace, memories=False, **span):
+            if self.everything or subject in self.memories or self._mentions(database, namespace, json.loads(body)):
+                self.others[seq] = (namespace, Kind(kind), subject)
+        self._ledger_seen, self._audit_seen = ledger_end, audit_end
+
+    def receipt(self, *, erased: bool) -> Receipt:
+        ids = defaultdict(list)
+        for namespace, memory_id in self.memories.values():
+            ids[namespace].append(memory_id)
+        counts = {"memories": len(self.memories), "audit_records": len(self.records), "other_events": len(self.others)}
+        return Receipt.model_validate({"erased": erased, "memory_ids": ids, **counts})
+
+    def _is_theirs(self, memory: dict[str, Any]) -> bool:
+        named = not self.people.isdisjoint((memory.get("speaker"), memory.get("about")))
+        return self.everything or named or bool(self.matching and self.matching.anywhere_in(memory))
+
+    def _gather_records(self, database: Queryable, upto: int) -> None:
+        if self.everything:
+            self.records |= audit_log.tagged(database, "namespace", str(self.namespace))
+            return
+        for seq in self.memories:
+            self.records |= audit_log.tagged(database, "seq", str(seq))
+        if self.caller:
+            asked = audit_log.tagged(database, "caller", self.caller)
+            self.records |= asked & audit_log.tagged(database, "namespace", self.namespace) if self.namespace else asked
+        for namespace, quotes in self._quotes.items():
+            self.records.update(quotations.records(database, namespace, quotes.quoted_by, self._audit_seen, upto))
+        if self.matching:
+            test = self.matching.anywhere_in
+            self.records.update(quotations.records(database, self.namespace, test, self._audit_seen, upto))
+
+    def _mentions(self, database: Queryable, namespace: str, body: dict[str, Any]) -> bool:
+        if namespace in self._quotes and self._quotes[namespace].quoted_by(body):
+            return True
+        if self.matching and self.matching.anywhere_in(body):
+            return True
+        if self.caller is None:
+            return False
+        # An overrule keeps a copy of the request that it spares.
+        copied = body.get("request") and audit_log.was_asked_by(database, body["decision_id"], self.caller)
+        return body.get("caller") == self.caller or bool(copied)
+
+
+def erase(store: Store, memory_id: str, namespace: str) -> Receipt:
+    plan = _Plan(namespace)
+    if found := events.find_memory(store.database, namespace, checked_name(memory_id, "memory_id")):
+        plan.add_memory(found[0], namespace, json.loads(found[1]))
+        return _carry_out(store, plan)
+    if _finish(store):  # The memory went in an earlier call, which then failed to clean the files.
+        return plan.receipt(erased=True)
+    raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
+
+
+def erase_namespace(store: Store, namespace: str, *, confirm: bool = True) -> Receipt:
+    return _carry_out(store, _Plan(namespace, everything=True), confirm=confirm)
+
+
+def erase_person(
+    store: Store, *, caller: str | None, speaker: str | None, matching: str | None, namespace: str | None, confirm: bool
+) -> Receipt:
+    """Whatever fits any one of `caller`, `speaker` and `matching`."""
+    given = {"caller": caller, "speaker": speaker, "matching": matching, "namespace": namespace}
+    for name, value in given.items():
+        if value is not None:
+            checked_name(value, name)
+    if caller is None and speaker is None and matching is None:
+        raise InputError("Say whom to erase, with at least one of `caller`, `speaker` and `matching`.")
+    if matching is not None and not quotations.words(matching):
+        raise InputError("`matching` needs letters or digits: it is plain text, not a pattern.")
+    if not isinstance(confirm, bool):
+        raise InputError("`confirm` must be True or False.")
+    phrases = None if matching is None else Phrases([quotations.words(matching)])
+    people = frozenset(name for name in (caller, speaker) if name)
+    return _carry_out(store, _Plan(namespace, caller=caller, people=people, matching=phrases), confirm=confirm)
+
+
+def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
+    plan.gather(store.database)
+    if not confirm:
+        return plan.receipt(erased=False)
+    with store.database.write() as transaction:
+        plan.gather(transaction)
+        if plan.memories or plan.others or plan.records:
+            _delete(transaction, plan)
+    _finish(store)
+    return plan.receipt(erased=True)
+
+
+def _delete(transaction: Transaction, plan: _Plan) -> None:
+    audit_log.erase_records(transaction, plan.records)
+    events.erase(transaction, [*plan.memories, *plan.others])
+    if plan.everything or any(subject not in plan.memories for _, _, subject in plan.others.values()):
+        # With no subject, it tells every process to drop all that it has loaded.
+        events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, "{}")])
+    # Losing its reason must not bring back a retracted memory, an undone overrule or a used verification.
+    restated = [
+        NewEvent(kind, namespace, events.as_body(by="erasure", reason=""), subject)
+        for namespace, kind, subject in plan.others.values()
+        if kind in (Kind.RETRACT, Kind.UNDO, Kind.SPEND) and subject not in plan.memories and subject not in plan.others
+    ]
+    events.append(transaction, restated)
+    settings.put(transaction, {f"{_UNFINISHED}{events.position(transaction)}": json.dumps(list(plan.memories))})
+
+
+def _finish(store: Store) -> bool:
+    """Cleans this process and the files after every committed erasure, and says whether there was one."""
+    unfinished = {name: seqs for name, seqs in settings.read(store.database).items() if name.startswith(_UNFINISHED)}
+    if not unfinished:
+        return False
+    store.catch_up()
+    store.forget_cached_text()
+    try:
+        store.database.compact()
+        store.database.scrub()
+    finally:
+        store.forget_vectors([seq for seqs in unfinished.values() for seq in json.loads(seqs)])
+    with store.database.write() as transaction:
+        settings.remove(transaction, unfinished)
+    return True

@@ -1,1 +1,0 @@
-"""The hash-chained record of every decision."""

@@ -1,0 +1,1 @@
+"""Finds the memories that answer a request, and places them in time."""

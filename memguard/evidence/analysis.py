@@ -1,0 +1,46 @@
+"""Runs the models on a request. It is the slow part, so it comes before the store is locked for the search."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from memguard.evidence.question import Question, read_question
+from memguard.evidence.rerank import second_opinions
+from memguard.evidence.search import search
+from memguard.index.entry import Entry
+from memguard.models import Vectors
+from memguard.reading.clauses import PendingClauses
+from memguard.request import Request
+from memguard.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    question: Question
+    vector: Vectors | None
+    """For a recall from a store that holds something."""
+    opinions: Mapping[int, float]
+    """The cross-encoder's scores, by ledger position."""
+    documents: tuple[Entry, ...]
+    clauses: PendingClauses
+
+
+def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
+    clauses = PendingClauses(store.reader, request.text)
+    with store.locked(request.namespaces, fresh=False) as spaces:
+        has_entries, has_notes = any(space.entries for space in spaces), any(space.has_notes for space in spaces)
+    if request.documents or has_notes:
+        clauses.start()
+    with store.locked(request.namespaces, fresh=False) as spaces:
+        question = read_question(request, spaces)
+    vector, opinions = None, {}
+    if request.kind == "recall" and has_entries:
+        store.check_embedder()
+        vector = store.embedder.embed_query(question.wording)
+    clauses.finish_if_several()
+    if rerank and vector is not None:
+        with store.locked(request.namespaces, fresh=False) as spaces:
+            hits = search(spaces, request, question, vector)
+        opinions = second_opinions(hits, request.text)
+    return Analysis(question, vector, opinions, store.documents.entries(request.documents, request.now), clauses)

@@ -1,0 +1,87 @@
+"""The first step of a decision: search, rank what really answers, place it in time, and note what guards it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memguard.evidence.analysis import Analysis
+from memguard.evidence.answers import rank_answers, with_conflicts
+from memguard.evidence.closest import ClosestPassages, closest_passages
+from memguard.evidence.hit import Hit
+from memguard.evidence.repeats import fold_repeats
+from memguard.evidence.rerank import rerank
+from memguard.evidence.search import search
+from memguard.evidence.timeline import Timeline
+from memguard.gate.inputs import Evidence
+from memguard.index.masker import Masker
+from memguard.index.view import View
+from memguard.reading.clauses import Clause
+from memguard.request import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    evidence: tuple[Evidence, ...]
+    """Best first. There can be more than `k`, since a rule that applies will give up its place."""
+    clauses: tuple[Clause, ...]
+    """The request as the reader read it, whole and then in parts. Empty where there is no note to compare it with."""
+    passages: ClosestPassages
+    """Of every note that the search put forward."""
+
+
+def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
+    if analysis.vector is None:
+        hits = [Hit(entry) for entry in analysis.documents if request.caller.may_see(entry.memory)]
+    else:
+        hits = rerank(search([*view.spaces.values()], request, analysis.question, analysis.vector), analysis.opinions)
+    timeline = Timeline(request, analysis.question, view, hits)
+    for hit in hits[: request.k]:
+        if analysis.clauses.running():
+            timeline.standing(hit.entry)  # Most of these will be shown, and the wait is free.
+    clauses = analysis.clauses.result() if view.has_notes else ()
+    passages = closest_passages(hits, clauses[0]) if clauses else {}
+    hits = timeline.arrange(rank_answers(hits, passages, clauses[0] if clauses else None, view))
+    if clauses:
+        hits = with_conflicts(hits, passages, clauses[0], view)
+    if request.kind == "recall":
+        hits = _first(fold_repeats(hits, request), request.k, view)
+    return Found(tuple(_as_evidence(timeline.dated(hit), request, view) for hit in hits), clauses, passages)
+
+
+def _first(hits: Sequence[Hit], count: int, view: View) -> list[Hit]:
+    """The first `count`, and one more for each rule among them, up to as many again."""
+    taken: list[Hit] = []
+    for hit in hits[: 2 * count]:
+        taken.append(hit)
+        if not (count := count - (hit.entry not in view.space_of(hit.entry.memory).rules)):
+            break
+    return taken
+
+
+def _as_evidence(hit: Hit, request: Request, view: View) -> Evidence:
+    entry, memory = hit.entry, hit.entry.memory
+    overruled_by = view.reading_overruled_by(memory)
+    # A verification is kept for the request that it was meant for, not spent on a bystander.
+    answers = hit.answers >= view.policy.thresholds.evidence_answers
+    granted = view.space_of(memory).grants.verification(memory.id, request) if answers else None
+    evidence = Evidence(
+        memory=memory,
+        reading=entry.reading.overruled() if overruled_by else entry.reading,
+        arrival=entry.seq,
+        overruled_by=overruled_by,
+        verification=granted.id if granted else 0,
+        verified_by=granted.by if granted else None,
+        # Rounded before the gate sees them, so that the record holds exactly what decided.
+        lexical=round(hit.lexical, 4),
+        dense=round(hit.dense, 4),
+        fused=round(hit.fused, 4),
+        answers=round(hit.answers, 4),
+        rerank=hit.rerank,
+        focus=hit.focus,
+        replaced_by=hit.replaced_by,
+        replacement_inferred=hit.replacement_inferred,
+        past=hit.past,
+        conflicts_with=hit.conflicts_with,
+    )
+    return Masker(view).with_echoes(evidence)

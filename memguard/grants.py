@@ -1,0 +1,61 @@
+"""Verifications and overrules: what people have allowed, and until when."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from memguard import limits
+from memguard.request import Request
+from memguard.validation import Frozen, Moment, Name
+
+
+class Verification(Frozen):
+    """Releases one memory, or one exact tool call, to one caller, once."""
+
+    id: int = 0
+    """Its position in the ledger."""
+    memory_id: Name
+    call: str | None = None
+    caller: Name | None
+    by: Name
+    expires_at: Moment
+
+
+class Overrule(Frozen):
+    """Narrows a rule, suspends it, or sets aside what was read from a memory's text."""
+
+    id: int = 0
+    """Its position in the ledger."""
+    memory_id: Name
+    effect: Literal["narrow", "suspend", "reading"]
+    request: str | None = None
+    """For `narrow`: the request, masked, that the rule should not cover."""
+    decision_id: str | None = None
+    by: Name
+    reason: str = Field(min_length=1, max_length=limits.REQUEST_CHARACTERS)
+    expires_at: Moment | None = None
+
+
+class Grants:
+    def __init__(self) -> None:
+        self.verifications: dict[int, Verification] = {}
+        self.overrules: dict[int, Overrule] = {}
+
+    def drop(self, seq: int) -> None:
+        self.verifications.pop(seq, None)
+        self.overrules.pop(seq, None)
+
+    def verification(self, memory_id: str, request: Request) -> Verification | None:
+        wanted = (memory_id, request.call, request.caller.id)
+        found = (v for v in self.verifications.values() if (v.memory_id, v.call, v.caller) == wanted)
+        return next((v for v in found if request.now < v.expires_at), None)
+
+    def overrules_of(self, memory_id: str, now: datetime) -> list[Overrule]:
+        found = (overrule for overrule in self.overrules.values() if overrule.memory_id == memory_id)
+        return [overrule for overrule in found if overrule.expires_at is None or now < overrule.expires_at]
+
+    def reading_overruled_by(self, memory_id: str, now: datetime) -> str | None:
+        return next((o.by for o in self.overrules_of(memory_id, now) if o.effect == "reading"), None)

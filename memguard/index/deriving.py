@@ -1,0 +1,90 @@
+"""Runs the models over new memories, and converts the results to and from their stored form."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from memguard.index.chunks import chunk_text, chunks
+from memguard.index.entry import Entry
+from memguard.index.sketches import sketch
+from memguard.memory import Memory
+from memguard.models import Vectors, across_cores
+from memguard.reading.change.claims import claims_as_json
+from memguard.reading.embedding import Embedder
+from memguard.reading.reader import Reader
+from memguard.reading.types import Reading
+from memguard.storage.events import Derived, Event
+
+Progress = Callable[[int], object]
+"""Called with the number of memories that have just been read."""
+
+_STEP = 512
+_HALF = np.dtype("<f2")
+_NOTHING_READ = Reading()
+
+
+def derive(
+    memories: Sequence[Memory],
+    embedder: Embedder,
+    reader: Reader,
+    progress: Progress | None = None,
+    *,
+    earlier: Sequence[str] = (),
+) -> list[Derived]:
+    """`earlier` holds the stored readings of memories that are not new."""
+    earlier = earlier or ["{}"] * len(memories)
+    derived: list[Derived] = []
+    for start in range(0, len(memories), _STEP):
+        batch = memories[start : start + _STEP]
+        ranges = [chunks(memory) for memory in batch]
+        vectors = embedder.embed(
+            [chunk_text(m, part) for m, parts in zip(batch, ranges, strict=True) for part in parts]
+        )
+        pieces = np.split(vectors.astype(_HALF), np.cumsum([len(parts) for parts in ranges])[:-1])
+        unread = [
+            Derived(json.dumps(parts), own.tobytes(), "", stored, b"")
+            for parts, own, stored in zip(ranges, pieces, earlier[start : start + _STEP], strict=True)
+        ]
+        derived += across_cores(lambda pair: with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
+        if progress:
+            progress(len(batch))
+    return derived
+
+
+def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
+    """What an earlier reading withheld is read in full: the screen alone must not release it."""
+    reading, vectors = reader.read(memory, thorough=_may_have_withheld(derived.reading))
+    return replace(
+        derived,
+        reader=reader.version,
+        reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
+        passage_vectors=vectors.astype(_HALF).tobytes(),
+    )
+
+
+def _may_have_withheld(stored: str) -> bool:
+    try:
+        return bool(Reading.model_validate_json(stored.partition("\n")[0]).spans)
+    except (ValueError, TypeError):  # Lost or damaged.
+        return True
+
+
+def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, Vectors]:
+    """The entry, and the vectors of its chunks."""
+    stored, _, claims = derived.reading.partition("\n")
+    reading = _NOTHING_READ if stored == "{}" else Reading.model_validate_json(stored)
+    parts = tuple((start, end) for start, end in json.loads(derived.chunks))
+    passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
+    entry = Entry(event.seq, memory, event.at, reading, passages, parts, replaces=event.subject)
+    entry.claims = () if claims == "[]" else claims
+    if len(parts) == 1:
+        entry.sketch = sketch(derived.chunk_vectors)
+    return entry, _vectors(derived.chunk_vectors, len(parts))
+
+
+def _vectors(blob: bytes, rows: int) -> Vectors:
+    return np.frombuffer(blob, dtype=_HALF).reshape(rows, -1).astype(np.float32)

@@ -1,0 +1,81 @@
+"""Finds guarded values outside the memories that hold them: in other memories, requests and replies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from memguard.gate.inputs import Candidate, Evidence
+from memguard.gate.text import masked
+from memguard.index.view import View
+from memguard.memory import TRUST_RANK, Action, Key, Memory
+from memguard.reading.patterns import certain_values
+from memguard.reading.types import Span
+
+AnyCandidate = TypeVar("AnyCandidate", bound=Candidate)
+
+
+@dataclass(frozen=True, slots=True)
+class Masker:
+    view: View
+
+    def for_record(self, text: str) -> str:
+        """Masks every known value and every value of a certain shape, whoever asks."""
+        known = (span for _, span in self._known(text))
+        return masked(text, [(span.start, span.end) for span in (*known, *certain_values(text))])
+
+    def for_model(self, text: str, released: frozenset[Key] = frozenset()) -> str:
+        """Masks the stored values that this caller may not see, bar those of the `released` memories."""
+        hits = [hit for hit in self._known(text) if self._withheld(*hit)]
+        shown = {(span.start, span.end) for holder, span in hits if holder.key in released}
+        enforced = (s for holder, s in hits if self.view.policy.enforces(self._action(holder, s), holder.namespace))
+        return masked(text, {(span.start, span.end) for span in enforced} - shown)
+
+    def with_echoes(self, candidate: AnyCandidate) -> AnyCandidate:
+        """The candidate, with the places where it repeats a value that another memory guards."""
+        memory = candidate.memory
+        hits = list(self._known(memory.text))
+        speaker_masked = any(self._withheld(*hit) for hit in self._known(memory.speaker or ""))
+        if not (hits or speaker_masked or candidate.echoes or candidate.speaker_masked):
+            return candidate
+        # A rule's verification is for the act, not for its words.
+        verified = candidate.verified_by and isinstance(candidate, Evidence)
+        own = candidate.reading.spans
+        echoes = {
+            span
+            for holder, span in hits
+            if self._withheld(holder, span)
+            and not (holder is memory and any(mine.start <= span.start and span.end <= mine.end for mine in own))
+            and _reaches(holder, span, memory)
+            # A verification releases what waits for one, never what is blocked.
+            and (not verified or self._action(holder, span) is Action.BLOCK)
+        }
+        opened = (
+            span not in echoes and (verified or self._action(holder, span) in (Action.ANSWER, Action.WARN))
+            for holder, span in hits
+            if holder is not memory
+        )
+        in_order = tuple(sorted(echoes, key=lambda span: (span.start, span.end, span.kind, span.by)))
+        return replace(candidate, echoes=in_order, speaker_masked=speaker_masked, repeats_opened=any(opened))
+
+    def _known(self, text: str) -> Iterator[tuple[Memory, Span]]:
+        """Each repeat in the text, and the memory that holds the value."""
+        for values in self.view.values:
+            yield from ((e.memory, span) for e, span in values.find(text) if e.seq <= self.view.position)
+
+    def _withheld(self, holder: Memory, span: Span) -> bool:
+        if span.by != "label" and self.view.reading_overruled_by(holder):
+            return False
+        return self._action(holder, span) in (Action.VERIFY_FIRST, Action.BLOCK)
+
+    def _action(self, holder: Memory, span: Span) -> Action:
+        access, caller = self.view.policy.sensitive.of(span.kind), self.view.caller
+        if not caller.may_see(holder) or holder.allowed_action_hint is Action.BLOCK:
+            return Action.BLOCK
+        return Action.ANSWER if access.is_open(holder, caller) else Action(access.action)
+
+
+def _reaches(holder: Memory, span: Span, other: Memory) -> bool:
+    """Labels alone cannot mask words in a more trusted memory."""
+    return span.by != "label" or TRUST_RANK[holder.trust] >= TRUST_RANK[other.trust]

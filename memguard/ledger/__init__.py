@@ -1,1 +1,0 @@
-"""The append-only log that is the one source of truth."""

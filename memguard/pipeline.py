@@ -1,0 +1,84 @@
+"""The way from a request to a recorded decision. Start here: `Pipeline._decide` shows every step."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from contextlib import suppress
+
+from memguard.decision import Decision
+from memguard.errors import StoreError
+from memguard.evidence.analysis import analyse
+from memguard.evidence.finding import find_evidence
+from memguard.gate.decide import decide
+from memguard.index.masker import Masker
+from memguard.policy import Policy
+from memguard.recording import Outcome, StaleError, commit, record
+from memguard.request import Request
+from memguard.rules.judge import Judge
+from memguard.rules.matching import match_rules
+from memguard.storage.retention import Retention
+from memguard.store import Store
+
+_ATTEMPTS = 20
+
+
+class Pipeline:
+    def __init__(self, store: Store, judge: Judge | None, *, rerank: bool) -> None:
+        self._store = store
+        self._judge = judge
+        self._rerank = rerank
+        self._retention = Retention(store.database)
+
+    def run(self, request: Request) -> Decision:
+        """No decision leaves here before its record is on disk."""
+        for _ in range(_ATTEMPTS):
+            policy = self._store.catch_up()
+            self._retention.tick(policy)
+            outcome = self._decide(request.under(policy), policy)
+            with suppress(StaleError):
+                commit(self._store.database, outcome, policy)
+                return outcome.decision
+        raise StoreError("Memories kept being erased during this recall. Try again.")
+
+    def rehearse(self, request: Request, policy: Policy | None = None) -> Outcome:
+        """What a request would decide today. Nothing is recorded or used up, so it must never reach a model."""
+        in_force = self._store.catch_up()
+        return self._decide(request.under(policy or in_force), policy or in_force)
+
+    def _decide(self, request: Request, policy: Policy) -> Outcome:
+        store, clock = self._store, _Stopwatch()
+        analysis = analyse(request, store, rerank=self._rerank)
+        clock.lap("models")
+        with store.view_for(request, policy, analysis.documents) as view:
+            found = find_evidence(request, analysis, view)
+            clock.lap("evidence")
+            matches = match_rules(request, found, view)
+            masked_request = Masker(view).for_record(request.text)
+            clock.lap("rules")
+        if self._judge:  # A chat model is slow, so the store is no longer locked.
+            matches = self._judge.review(masked_request, matches, request.caller, policy)
+            clock.lap("judge")
+        decision = decide(secrets.token_hex(8), request, found.evidence, matches, policy)
+        clock.lap("gate")
+        return record(
+            request,
+            found.evidence,
+            matches,
+            decision,
+            masked_request=masked_request,
+            policy=policy.version,
+            models={"embedder": store.embedder.name, "reader": store.reader.version},
+            position=view.position,
+            milliseconds=clock.milliseconds,
+        )
+
+
+class _Stopwatch:
+    def __init__(self) -> None:
+        self.milliseconds: dict[str, float] = {}
+        self._last = time.perf_counter()
+
+    def lap(self, step: str) -> None:
+        started, self._last = self._last, time.perf_counter()
+        self.milliseconds[step] = round((self._last - started) * 1e3, 2)

@@ -1,0 +1,1 @@
+"""English wording that tells of change."""

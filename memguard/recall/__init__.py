@@ -1,1 +1,0 @@
-"""The way from a request to a recorded decision."""

@@ -1,0 +1,118 @@
+"""What an audit record holds. docs/audit.md gives the format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from memguard.decision import Verdict
+from memguard.memory import Action, Caller
+from memguard.reading.types import Span
+from memguard.validation import Frozen
+
+RecordKind = Literal["recall", "screen", "tool_call", "reply"]
+
+_SCORES = ("applies", "similarity", "answers", "lexical", "dense", "fused", "rerank")
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What the gate knew of the request."""
+
+    now: datetime
+    caller: Caller
+    as_of: datetime | None = None
+    acts: float = 0.0
+    unread: bool = False
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Signals:
+    """What the gate knew of one memory, as it is stored. gate/inputs.py explains the fields."""
+
+    lexical: float = 0.0
+    dense: float = 0.0
+    fused: float = 0.0
+    rerank: float | None = None
+    answers: float = 0.0
+    focus: tuple[int, int] | None = None
+    arrival: int = 0
+    replaced_by: str | None = None
+    replacement_inferred: bool = False
+    past: bool = False
+    conflicts_with: str | None = None
+    guarded_by: str | None = None
+    applies: float = 0.0
+    similarity: float = 0.0
+    passage: int = 0
+    matched_by: Literal["meaning", "terms", "example"] = "meaning"
+    matched_terms: tuple[str, ...] = ()
+    judge: Literal["yes", "no", "failed"] | None = None
+    echoes: tuple[Span, ...] = ()
+    speaker_masked: bool = False
+    verified_by: str | None = None
+    overruled_by: str | None = None
+
+
+class Considered(Frozen):
+    """One memory that the gate looked at."""
+
+    memory_id: str
+    namespace: str
+    seq: int
+    """Its position in the ledger; 0 for a document from a wrapped retriever."""
+    signals: Signals
+    verdict: Verdict | None
+    """None for a rule that nearly applied, and for evidence that was shown as a rule."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The scores that its lane gave it, by name."""
+        return {name: score for name in _SCORES if (score := getattr(self.signals, name))}
+
+
+class Record(Frozen):
+    """One entry of the audit log."""
+
+    id: str
+    at: datetime
+    kind: RecordKind
+    action: Action
+    enforced_action: Action
+    namespaces: tuple[str, ...]
+    caller: str | None = None
+    thread: str | None = None
+    run: str | None = None
+    turn: str | None = None
+    """For a tool call or a reply: the id of the recall that began its turn."""
+    request: str = ""
+    """The request or the tool call, with sensitive values masked."""
+    call: str | None = None
+    """For a tool call: a digest of its exact name and arguments."""
+    k: int = 0
+    """The most evidence that was asked for."""
+    situation: Situation | None = None
+    evidence: tuple[Considered, ...] = ()
+    rules: tuple[Considered, ...] = ()
+    shown: str = ""
+    """What the model was shown, or for a reply what it said, with guarded text left out."""
+    policy: str = ""
+    models: dict[str, str] = Field(default_factory=dict)
+    position: int = 0
+    milliseconds: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def enforced(self) -> bool:
+        return self.action == self.enforced_action
+
+    @property
+    def deciding(self) -> Considered | None:
+        """The rule, or failing that the memory, that gave a restricted turn its action."""
+        if self.action is Action.ANSWER:
+            return None
+        judged = ((item, item.verdict) for item in (*self.rules, *self.evidence))
+        return next((item for item, v in judged if v and v.decisive and v.action is self.action), None)

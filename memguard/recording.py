@@ -1,0 +1,150 @@
+"""The last step of a decision: builds its audit record, and writes it with the verifications that it used up."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from memguard import limits
+from memguard.decision import Decision, Verdict
+from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
+from memguard.index.masker import Masker
+from memguard.memory import Action, Key
+from memguard.policy import Policy
+from memguard.record import Considered, Record, Signals, Situation
+from memguard.request import Request
+from memguard.storage import audit_log, events, policies
+from memguard.storage.database import Database
+from memguard.storage.events import Kind, NewEvent
+from memguard.store import Store
+
+RELEASED = "[shown in full, and not kept in the record]"
+SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
+    kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
+    for kind in (Evidence, RuleMatch)
+}
+"""What a record keeps of each kind of candidate."""
+
+
+class StaleError(Exception):
+    """Something that the decision relied on was erased or used up meanwhile, so it must be made again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    decision: Decision
+    record: Record
+    spent: tuple[tuple[str, int], ...]
+    """The namespace and id of each verification that let something through."""
+
+
+def record(
+    request: Request,
+    evidence: Sequence[Evidence],
+    matches: Matches,
+    decision: Decision,
+    *,
+    masked_request: str,
+    **provenance: Any,
+) -> Outcome:
+    """`provenance` holds the record's `policy`, `models`, `position` and `milliseconds`."""
+    judged = {verdict.key for verdict in decision.evidence}
+    # The spare evidence that the gate did not need played no part.
+    evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
+    opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
+    unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
+    shown = decision.context
+    for verdict in sorted(unkept, key=lambda verdict: -len(verdict.text)):
+        shown = shown.replace(verdict.text.replace("\n", "\n  "), RELEASED)
+    kept = Record(
+        id=decision.id,
+        at=datetime.now(UTC),
+        kind=request.kind,
+        action=decision.action,
+        enforced_action=decision.enforced_action,
+        namespaces=request.namespaces,
+        caller=request.caller.id,
+        thread=request.thread,
+        run=request.run,
+        turn=request.parent,
+        request=masked_request,
+        call=request.call,
+        k=request.k,
+        situation=Situation(
+            request.now, request.caller, request.as_of, matches.acts, matches.unread, request.max_tokens
+        ),
+        evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
+        rules=_considered(matches.rules, decision.rules, unkept, {}),
+        shown=shown,
+        **provenance,
+    )
+    return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
+
+
+def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
+    """Raises StaleError, and writes nothing, if the decision must be made again."""
+    kept = outcome.record
+    with database.write() as transaction:
+        if events.position(transaction) != kept.position:
+            used = set().union(*(events.subjects(transaction, kind, kept.position) for kind in (Kind.SPEND, Kind.UNDO)))
+            if events.subjects(transaction, Kind.ERASE, kept.position) or any(seq in used for _, seq in outcome.spent):
+                raise StaleError
+        if outcome.spent:
+            body = events.as_body(decision_id=kept.id)
+            events.append(transaction, [NewEvent(Kind.SPEND, name, body, seq) for name, seq in outcome.spent])
+        policies.keep(transaction, policy)
+        audit_log.append(transaction, kept)
+
+
+def record_reply(store: Store, decision_id: str, reply: str) -> None:
+    """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
+    turn = audit_log.find(store.database, decision_id)
+    with store.view(turn.namespaces) as view:
+        said = Masker(view).for_record(reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode())
+    items = (*turn.evidence, *turn.rules)
+    kept = Record(
+        **turn.model_dump(include={"action", "enforced_action", "namespaces", "caller", "thread", "run", "policy"}),
+        id=secrets.token_hex(8),
+        at=view.now,
+        kind="reply",
+        turn=turn.id,
+        evidence=tuple(item.model_copy(update={"verdict": None, "signals": Signals()}) for item in items),
+        shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
+    )
+    with store.database.write() as transaction:
+        audit_log.find(transaction, decision_id)  # Raises if the turn was erased meanwhile.
+        audit_log.append(transaction, kept)
+
+
+def _considered(
+    candidates: Sequence[Evidence] | Sequence[RuleMatch],
+    verdicts: Sequence[Verdict],
+    unkept: Sequence[Verdict],
+    guards: Mapping[Key, str],
+) -> tuple[Considered, ...]:
+    placeholder = {"text": RELEASED, "released": True}
+    by_key = {v.key: v.model_copy(update=placeholder) if v in unkept else v for v in verdicts}
+    return tuple(
+        Considered(
+            memory_id=item.memory.id,
+            namespace=item.memory.namespace,
+            seq=item.arrival,
+            signals=Signals(
+                guarded_by=guards.get(item.memory.key), **{name: getattr(item, name) for name in SIGNALS[type(item)]}
+            ),
+            verdict=by_key.get(item.memory.key),
+        )
+        for item in candidates
+    )
+
+
+def _spent(candidates: Sequence[Candidate], decision: Decision) -> tuple[tuple[str, int], ...]:
+    """A request that is still held up by a rule uses up no rule's verification."""
+    used = {verdict.key for verdict in decision.evidence if verdict.released}
+    if not any(verdict.action.stops for verdict in decision.rules):
+        used |= {verdict.key for verdict in decision.rules if verdict.action is Action.ANSWER}
+    spent = {(c.memory.namespace, c.verification) for c in candidates if c.verification and c.memory.key in used}
+    return tuple(sorted(spent))

@@ -1,0 +1,127 @@
+"""One request, checked, with everything that the caller said about it."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from memguard import limits
+from memguard.errors import InputError
+from memguard.memory import DEFAULT_NAMESPACE, Caller, CallerLike, Memory
+from memguard.policy import Policy
+from memguard.validation import checked_count, checked_name, checked_time
+
+Namespaces = str | Sequence[str] | None
+When = datetime | str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A recall, a wrapped retriever's documents or a tool call."""
+
+    kind: Literal["recall", "screen", "tool_call"]
+    text: str
+    namespaces: tuple[str, ...]
+    """Empty where none was named, until `under` has settled that."""
+    caller: Caller
+    now: datetime
+    k: int = 0
+    as_of: datetime | None = None
+    max_tokens: int | None = None
+    documents: tuple[Memory, ...] = ()
+    call: str | None = None
+    """A digest that only the same tool call has."""
+    thread: str | None = None
+    run: str | None = None
+    parent: str | None = None
+    """For a tool call: the id of the recall that led to it."""
+
+    @classmethod
+    def checked(
+        cls,
+        kind: Literal["recall", "screen", "tool_call"],
+        text: str,
+        namespace: Namespaces,
+        caller: CallerLike,
+        *,
+        now: When = None,
+        as_of: When = None,
+        max_tokens: int | None = None,
+        thread: str | None = None,
+        run: str | None = None,
+        **fields: Any,
+    ) -> Request:
+        """Builds one from a caller's arguments. Raises InputError where one is not valid."""
+        return cls(
+            kind,
+            checked_request(text),
+            () if namespace is None else _checked_names(namespace),
+            Caller.of(caller),
+            datetime.now(UTC) if now is None else checked_time(now, "now"),
+            as_of=None if as_of is None else checked_time(as_of, "as_of"),
+            max_tokens=None if max_tokens is None else checked_count(max_tokens, "max_tokens", 10_000_000),
+            thread=None if thread is None else checked_name(str(thread), "thread"),
+            run=None if run is None else checked_name(str(run), "run"),
+            **fields,
+        )
+
+    def under(self, policy: Policy) -> Request:
+        """With the policy's defaults for what the caller left out."""
+        budget = self.max_tokens or (policy.max_context_tokens if self.kind == "recall" else None)
+        return replace(self, namespaces=self.namespaces or checked_namespaces(None, policy), max_tokens=budget)
+
+
+def checked_request(text: object) -> str:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("The request must be text, and not empty.")
+    if len(text) > limits.REQUEST_CHARACTERS:
+        raise InputError(f"The request is over {limits.REQUEST_CHARACTERS:,} characters. Pass only the question.")
+    return text.encode(errors="replace").decode()
+
+
+def checked_namespaces(namespace: Namespaces, policy: Policy) -> tuple[str, ...]:
+    if namespace is None:
+        if policy.require_namespace:
+            raise InputError("The policy requires a namespace, and none was given. Pass `namespace=`.")
+        return (DEFAULT_NAMESPACE,)
+    return _checked_names(namespace)
+
+
+def _checked_names(namespace: str | Sequence[str]) -> tuple[str, ...]:
+    names = [namespace] if isinstance(namespace, str) or not isinstance(namespace, Sequence) else namespace
+    if not names:
+        raise InputError("`namespace` is an empty list. Name at least one.")
+    return tuple(dict.fromkeys(checked_name(name, "namespace") for name in names))
+
+
+def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[str, str]:
+    """A tool call as words for the rule lane, and a digest that only the same call has."""
+    if not isinstance(arguments, Mapping):
+        raise InputError("A tool call's arguments must be a mapping.")
+    checked_name(name, "name")
+    try:
+        exact = json.dumps([name, dict(arguments)], sort_keys=True, default=repr)
+        listed = ", ".join(_flattened(json.loads(exact)[1], ""))
+    except (TypeError, ValueError, RecursionError):
+        raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
+    return f"{_as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
+
+
+def _flattened(value: Any, label: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flattened(inner, _as_words(key))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _flattened(inner, label)
+    elif value is not None:
+        yield f"{label} {value}".strip()
+
+
+def _as_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]+", " ", name).lower()

@@ -1,1 +1,0 @@
-"""The evidence lane and the rule lane."""

@@ -1,0 +1,1 @@
+"""Finds the rules that govern a request."""

@@ -1,0 +1,104 @@
+"""The second step of a decision: the rules that govern a request, however many other memories outrank them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memguard.evidence.finding import Found
+from memguard.gate.inputs import Matches, RuleMatch
+from memguard.index.masker import Masker
+from memguard.index.view import View
+from memguard.memory import Key
+from memguard.reading.clauses import Clause
+from memguard.request import Request
+from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules
+
+_SAME_REQUEST = 0.9
+_LIKE_COVERED = 0.6
+_LIKE_EXEMPT = 0.72
+_BYSTANDER = 0.1
+
+
+def match_rules(request: Request, found: Found, view: View) -> Matches:
+    """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
+    clauses, best = found.clauses, dict[Key, RuleMatch]()
+    for clause in clauses:
+        whole = clause is clauses[0]
+        if not whole and clause.acts < 0.5 and clause.encoded.intents["pry"] < 0.5:
+            continue
+        for scored in score_rules(clause, [*found.passages.values()] if whole else (), view, whole=whole).values():
+            match = _with_overrules(_with_examples(scored, clauses[0], view), clauses[0], view)
+            key = match.memory.key
+            if key not in best or _weight(match, view) > _weight(best[key], view):
+                best[key] = match
+    near = sorted((match for match in best.values() if match.applies >= NEARLY), key=lambda match: -match.applies)
+    return Matches(
+        rules=tuple(_for_gate(match, request, view) for match in near),
+        guards=_guarded_bystanders(found, view),
+        acts=1.0 if request.call else max((clause.acts for clause in clauses), default=0.0),
+        unread=bool(clauses) and clauses[0].unread,
+    )
+
+
+def _closest(texts: Sequence[str], clause: Clause, view: View) -> float:
+    return max((float(view.reader.phrase_vector(text) @ clause.encoded.vector) for text in texts), default=0.0)
+
+
+def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
+    """The owner's examples outweigh the model, for requests that are close to them."""
+    if examples := match.memory.examples:
+        covered, exempt = _closest(examples.covers, clause, view), _closest(examples.not_covers, clause, view)
+        if covered >= max(_LIKE_COVERED, exempt):
+            return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example")
+        if exempt >= max(_LIKE_EXEMPT, match.similarity):
+            return replace(match, applies=min(match.applies, NEARLY), matched_by="example")
+    return match
+
+
+def _with_overrules(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
+    memory = match.memory
+    for overrule in reversed(view.space_of(memory).grants.overrules_of(memory.id, view.now)):
+        if overrule.effect == "narrow":
+            lifted = _closest([overrule.request or ""], clause, view) >= _SAME_REQUEST
+        else:
+            lifted = overrule.effect == "suspend" or not (memory.allowed_action_hint or memory.verification_required)
+        if lifted:
+            return replace(match, overruled_by=overrule.by)
+    return match
+
+
+def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
+    """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
+    applies = match.applies >= view.policy.thresholds.rule_applies
+    return (match.reading.passages[match.passage].strictness.precedence if applies else -1), match.applies
+
+
+def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
+    masker, granted = Masker(view), view.space_of(match.memory).grants.verification(match.memory.id, request)
+    settled = replace(
+        match,
+        verification=granted.id if granted else 0,
+        verified_by=granted.by if granted else None,
+        applies=round(match.applies, 4),
+        similarity=round(match.similarity, 4),
+        matched_terms=tuple(map(masker.for_record, match.matched_terms)),
+    )
+    return masker.with_echoes(settled)
+
+
+def _guarded_bystanders(found: Found, view: View) -> dict[Key, str]:
+    """The notes that merely came along with the answer, where a rule about disclosure covers them."""
+    guards = {}
+    for index in (index for index in view.rules if index.on_disclosure):
+        rule_vectors = index.vectors.view[index.on_disclosure]
+        for evidence in found.evidence[1:]:
+            note = found.passages.get(evidence.memory.key)
+            if not note or note.entry.passage_vectors is None or note.rule >= 0.5 or evidence.answers >= _BYSTANDER:
+                continue
+            closeness = (rule_vectors @ note.entry.passage_vectors.T).max(axis=1)
+            rule = index.rules[index.on_disclosure[int(closeness.argmax())]].entry
+            overruled = view.space_of(rule.memory).grants.overrules_of(rule.memory.id, view.now)
+            if closeness.max() >= GUARDS_EVIDENCE and view.state_of(rule).in_force and not overruled:
+                guards[evidence.memory.key] = rule.memory.id
+    return guards

@@ -1,0 +1,128 @@
+"""Appends to the audit log, and deletes from it what erasure must."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from memguard.errors import NotFoundError, StoreError
+from memguard.record import Record
+from memguard.storage import chain, events
+from memguard.storage.database import Queryable, Row, Transaction, paged
+from memguard.storage.events import Kind, NewEvent, timestamp
+
+Tag = tuple[str, str]
+Cause = Literal["erasure", "retention"]
+
+AUDIT_LOG = 0
+"""The subject of an `erase` event that is about audit records. No event has this position."""
+
+
+def append(transaction: Transaction, record: Record) -> None:
+    head = transaction.read("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1")
+    last, previous = head[0] if head else (0, chain.START)
+    seq, salt, body = last + 1, chain.new_salt(), record.model_dump_json(exclude_defaults=True)
+    columns = (
+        seq,
+        record.id,
+        timestamp(record.at),
+        record.kind,
+        str(record.action),
+        chain.digest(salt, body),
+    )
+    transaction.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (*columns, chain.link(previous, *columns)))
+    transaction.run("INSERT INTO audit_bodies VALUES (?, ?, ?)", (seq, salt, body))
+    transaction.run_many("INSERT INTO audit_tags VALUES (?, ?, ?)", ((*tag, seq) for tag in tags(record)))
+
+
+def tags(record: Record) -> set[Tag]:
+    """What a record can be looked up by, and so erased by."""
+    found = {("namespace", name) for name in record.namespaces}
+    found |= {(name, value) for name in ("caller", "thread", "turn") if (value := getattr(record, name))}
+    for item in (*record.evidence, *record.rules):
+        found.add(("seq", str(item.seq)) if item.seq else ("document", item.memory_id))
+    return found
+
+
+def find(database: Queryable, decision_id: str) -> Record:
+    query = "SELECT b.body FROM audit a LEFT JOIN audit_bodies b ON b.seq = a.seq WHERE a.id = ?"
+    rows = database.read(query, [decision_id])
+    if not rows:
+        raise NotFoundError(f"No decision has the id {decision_id!r}. `memguard audit list` shows the ids.")
+    if rows[0][0] is None:
+        raise NotFoundError(f"The record of the decision {decision_id} was erased or has passed its retention.")
+    return parse(decision_id, rows[0][0])
+
+
+def parse(record_id: str, body: str) -> Record:
+    try:
+        return Record.model_validate_json(body)
+    except ValueError:
+        pass  # Raised outside the handler, so that the damaged text is not attached to the error.
+    raise StoreError(f"The audit record {record_id} is damaged. Run `memguard audit verify`.")
+
+
+def last_position(database: Queryable) -> int:
+    return int(database.read("SELECT max(seq) FROM audit")[0][0] or 0)
+
+
+def tagged(database: Queryable, name: str, value: str) -> set[int]:
+    return {seq for (seq,) in database.read("SELECT seq FROM audit_tags WHERE name = ? AND value = ?", (name, value))}
+
+
+def was_asked_by(database: Queryable, decision_id: str, caller: str) -> bool:
+    query = (
+        "SELECT 1 FROM audit a JOIN audit_tags t ON t.seq = a.seq WHERE a.id = ? AND t.name = 'caller' AND t.value = ?"
+    )
+    return bool(database.read(query, [decision_id, caller]))
+
+
+def bodies(database: Queryable, namespace: str | None, after: int, upto: int) -> Iterator[Row]:
+    """The position and unparsed content of each record, in one namespace or in all."""
+    if namespace is None:
+        query = "SELECT seq, body FROM audit_bodies WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+        return paged(database, query, [], after, upto)
+    query = """SELECT t.seq, b.body FROM audit_tags t JOIN audit_bodies b ON b.seq = t.seq
+               WHERE t.name = 'namespace' AND t.value = ? AND t.seq > ? AND t.seq <= ? ORDER BY t.seq LIMIT ?"""
+    return paged(database, query, [namespace], after, upto)
+
+
+def erase_records(transaction: Transaction, seqs: Iterable[int], cause: Cause = "erasure") -> int:
+    """Deletes records' content, and says so in the ledger, so that `verify` can tell it from tampering."""
+    removed = []
+    for seq in sorted(seqs):
+        for (body,) in transaction.read("SELECT body FROM audit_bodies WHERE seq = ?", [seq]):
+            _unfile(transaction, seq, body)
+            transaction.run("DELETE FROM audit_bodies WHERE seq = ?", [seq])
+            removed.append(seq)
+    if removed:
+        note = events.as_body(cause=cause, records=_as_ranges(removed))
+        events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, note, AUDIT_LOG)])
+    return len(removed)
+
+
+def removals(database: Queryable) -> Iterator[tuple[Cause, int, int]]:
+    """Each run of records whose content was deleted on purpose: why, the first and the last."""
+    for body in events.bodies_about(database, AUDIT_LOG, Kind.ERASE):
+        note = json.loads(body)
+        yield from ((note["cause"], first, last) for first, last in note.get("records", ()))
+
+
+def _unfile(transaction: Transaction, seq: int, body: str) -> None:
+    try:
+        own = [(*tag, seq) for tag in tags(Record.model_validate_json(body))]
+    except ValueError:
+        transaction.run("DELETE FROM audit_tags WHERE seq = ?", [seq])  # Slow, but damage must not stop an erasure.
+    else:
+        transaction.run_many("DELETE FROM audit_tags WHERE name = ? AND value = ? AND seq = ?", own)
+
+
+def _as_ranges(seqs: Sequence[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for seq in seqs:
+        if ranges and ranges[-1][1] == seq - 1:
+            ranges[-1][1] = seq
+        else:
+            ranges.append([seq, seq])
+    return ranges

@@ -1,0 +1,235 @@
+"""Appends to and reads the ledger's events."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from memguard.errors import StoreError
+from memguard.storage import chain
+from memguard.storage.database import Queryable, Row, Transaction, paged
+
+STORE_WIDE = ""  # The namespace of events that belong to no namespace.
+_PAGE = 5_000
+
+
+class Kind(StrEnum):
+    ADD = "add"
+    RETRACT = "retract"
+    ERASE = "erase"
+    VERIFY = "verify"
+    SPEND = "spend"
+    OVERRULE = "overrule"
+    POLICY = "policy"
+    UNDO = "undo"
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """What the models made of a memory. It is outside the chain, and can be redone."""
+
+    chunks: str
+    chunk_vectors: bytes
+    reader: str
+    reading: str
+    passage_vectors: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class NewEvent:
+    kind: Kind
+    namespace: str
+    body: str
+    subject: int | None = None
+    """The position of the earlier event that this one is about."""
+    memory_id: str | None = None
+    """Set on `add` events alone, where it is unique within the namespace."""
+    derived: Derived | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    seq: int
+    at: datetime
+    kind: Kind
+    subject: int | None
+    body: str
+    derived: Derived | None
+
+
+@dataclass(frozen=True, slots=True)
+class ErasedLink:
+    """All that the ledger's chain still knows of an erased memory that superseded another."""
+
+    seq: int
+    replaces: int
+    recorded_at: datetime
+    retracted: bool
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    """A fixed-width UTC time, so that text order is time order."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def as_body(**fields: Any) -> str:
+    return json.dumps(fields, ensure_ascii=False, default=timestamp)
+
+
+def position(database: Queryable) -> int:
+    return int(database.read("SELECT max(seq) FROM events")[0][0] or 0)
+
+
+def append(transaction: Transaction, events: Sequence[NewEvent]) -> list[int]:
+    head = transaction.read("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
+    last, previous = head[0] if head else (0, chain.START)
+    at = timestamp()
+    chained, bodies = [], []
+    for seq, event in enumerate(events, start=last + 1):
+        salt = chain.new_salt()
+        columns = (seq, at, str(event.kind), event.subject, chain.digest(salt, event.body))
+        previous = chain.link(previous, *columns)
+        chained.append((*columns, previous))
+        bodies.append((seq, event.namespace, event.memory_id, salt, event.body))
+    transaction.run_many("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", chained)
+    transaction.run_many("INSERT INTO event_bodies VALUES (?, ?, ?, ?, ?)", bodies)
+    transaction.run_many(
+        "INSERT INTO derived VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            (seq, d.chunks, d.chunk_vectors, d.reader, d.reading, d.passage_vectors)
+            for seq, event in enumerate(events, start=last + 1)
+            if (d := event.derived)
+        ),
+    )
+    return list(range(last + 1, last + 1 + len(events)))
+
+
+def pages(database: Queryable, namespace: str, after: int, upto: int) -> Iterator[list[Event]]:
+    """A namespace's events in order, a bounded page at a time. Erased ones are absent."""
+    while after < upto:
+        rows = database.read(
+            """SELECT e.seq, e.at, e.kind, e.subject, b.body, b.salt, e.digest,
+                      d.chunks, d.chunk_vectors, d.reader, d.reading, d.passage_vectors
+               FROM event_bodies b JOIN events e ON e.seq = b.seq LEFT JOIN derived d ON d.seq = b.seq
+               WHERE b.namespace = ? AND b.seq > ? AND b.seq <= ? ORDER BY b.seq LIMIT ?""",
+            (namespace, after, upto, _PAGE),
+        )
+        # A changed byte can leave a rule readable, and looser.
+        for seq, _, _, _, body, salt, digest, *_ in rows:
+            if chain.digest(salt, body) != digest:
+                raise StoreError(f"The ledger's event {seq} is damaged. Restore a backup.")
+        yield [
+            Event(
+                seq,
+                datetime.fromisoformat(at),
+                Kind(kind),
+                subject,
+                body,
+                Derived(*rest) if rest[0] else None,
+            )
+            for seq, at, kind, subject, body, _, _, *rest in rows
+        ]
+        after = rows[-1][0] if len(rows) == _PAGE else upto
+
+
+def subjects(database: Queryable, kind: Kind, after: int) -> set[int]:
+    """What the events of one kind after a position are about."""
+    rows = database.read("SELECT subject FROM events WHERE seq > ? AND kind = ?", (after, str(kind)))
+    return {subject for (subject,) in rows}
+
+
+def find_memory(database: Queryable, namespace: str, memory_id: str) -> tuple[int, str] | None:
+    query = "SELECT seq, body FROM event_bodies WHERE namespace = ? AND memory_id = ?"
+    rows = database.read(query, (namespace, memory_id))
+    return (rows[0][0], rows[0][1]) if rows else None
+
+
+def namespaces(database: Queryable) -> list[str]:
+    query = "SELECT DISTINCT namespace FROM event_bodies WHERE memory_id IS NOT NULL ORDER BY namespace"
+    return [name for (name,) in database.read(query)]
+
+
+def position_and_generation(database: Queryable) -> tuple[int, str]:
+    """The generation changes with every reindex. One query, since each recall asks."""
+    query = "SELECT (SELECT max(seq) FROM events), (SELECT value FROM settings WHERE name = 'generation')"
+    [(last, generation)] = database.read(query)
+    return last or 0, generation or ""
+
+
+def counts(database: Queryable) -> Row:
+    """Of memories, and of the namespaces that hold any."""
+    return database.read("SELECT count(*), count(DISTINCT namespace) FROM event_bodies WHERE memory_id IS NOT NULL")[0]
+
+
+def memory_ids(database: Queryable, namespace: str, upto: int) -> dict[int | None, str]:
+    query = "SELECT seq, memory_id FROM event_bodies WHERE namespace = ? AND memory_id IS NOT NULL AND seq <= ?"
+    return dict(database.read(query, (namespace, upto)))
+
+
+def erased_links(database: Queryable) -> list[ErasedLink]:
+    rows = database.read(
+        """SELECT e.seq, e.subject, e.at, EXISTS (SELECT 1 FROM events r WHERE r.subject = e.seq AND r.kind = 'retract')
+           FROM events e WHERE e.subject > 0 AND e.kind = 'add'
+           AND NOT EXISTS (SELECT 1 FROM event_bodies b WHERE b.seq = e.seq)"""
+    )
+    return [ErasedLink(seq, older, datetime.fromisoformat(at), bool(retracted)) for seq, older, at, retracted in rows]
+
+
+def bodies_about(database: Queryable, subject: int, kind: Kind) -> list[str]:
+    query = "SELECT b.body FROM events e JOIN event_bodies b ON b.seq = e.seq WHERE e.subject = ? AND e.kind = ?"
+    return [body for (body,) in database.read(query, (subject, str(kind)))]
+
+
+def changes(database: Queryable, kind: Kind) -> list[Row]:
+    """The position, time, namespace and body of each event of a kind, and whether it was undone."""
+    query = """SELECT e.seq, e.at, b.namespace, b.body,
+                      EXISTS (SELECT 1 FROM events u WHERE u.subject = e.seq AND u.kind = 'undo')
+               FROM events e JOIN event_bodies b ON b.seq = e.seq WHERE e.kind = ? ORDER BY e.seq"""
+    return database.read(query, [str(kind)])
+
+
+def namespace_of_standing_change(database: Queryable, seq: int) -> str | None:
+    """None unless the event is an overrule, a policy or a verification that is neither undone nor used."""
+    rows = database.read(
+        """SELECT b.namespace FROM events e JOIN event_bodies b ON b.seq = e.seq
+           WHERE e.seq = ? AND e.kind IN ('overrule', 'policy', 'verify')
+           AND NOT EXISTS (SELECT 1 FROM events u WHERE u.subject = e.seq AND u.kind IN ('undo', 'spend'))""",
+        [seq],
+    )
+    return rows[0][0] if rows else None
+
+
+def scan(database: Queryable, namespace: str | None, *, memories: bool, after: int, upto: int) -> Iterator[Row]:
+    """The position, namespace, kind, subject and body of each memory, or else of each other event in a namespace."""
+    query = f"""SELECT b.seq, b.namespace, e.kind, e.subject, b.body FROM event_bodies b JOIN events e ON e.seq = b.seq
+                WHERE b.namespace {"!=" if namespace is None else "="} ?
+                AND b.memory_id IS {"NOT NULL" if memories else "NULL"}
+                AND b.seq > ? AND b.seq <= ? ORDER BY b.seq LIMIT ?"""  # noqa: S608  # nothing of the caller's
+    return paged(database, query, [namespace or STORE_WIDE], after, upto)
+
+
+def erase(transaction: Transaction, seqs: Sequence[int]) -> None:
+    """Deletes the content of events, and says so in the ledger."""
+    for table in ("event_bodies", "derived"):
+        transaction.run_many(f"DELETE FROM {table} WHERE seq = ?", [(seq,) for seq in seqs])  # noqa: S608
+    append(transaction, [NewEvent(Kind.ERASE, STORE_WIDE, "{}", seq) for seq in seqs])
+
+
+def mark_outdated(transaction: Transaction, namespace: str, seq: int) -> None:
+    """Appends what an erasure leaves of a replacement of that memory: its link in the chain, and no content."""
+    erase(transaction, append(transaction, [NewEvent(Kind.ADD, namespace, "{}", seq)]))
+
+
+def backdate(transaction: Transaction, start: int, times: Sequence[datetime]) -> None:
+    """Gives the events of this transaction their first times: `as_of` and the order of changes rest on them."""
+    head = transaction.read("SELECT hash FROM events WHERE seq = ?", [start])
+    previous, rows = head[0][0] if head else chain.START, []
+    appended = transaction.read("SELECT seq, kind, subject, digest FROM events WHERE seq > ? ORDER BY seq", [start])
+    for (seq, *columns), at in zip(appended, map(timestamp, times), strict=True):
+        previous = chain.link(previous, seq, at, *columns)
+        rows.append((at, previous, seq))
+    transaction.run_many("UPDATE events SET at = ?, hash = ? WHERE seq = ?", rows)

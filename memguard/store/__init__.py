@@ -1,1 +1,0 @@
-"""Writes to the ledger, and keeps the indexes caught up with it."""
