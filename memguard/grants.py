@@ -8,17 +8,20 @@ from typing import Literal
 from pydantic import Field
 
 from memguard import limits
-from memguard.request import Request
+from memguard.request import Request, wording
 from memguard.validation import Frozen, Moment, Name
 
 
 class Verification(Frozen):
-    """Releases one memory, or one exact tool call, to one caller, once."""
+    """Releases one memory, or one act that a rule holds up, to one caller, once."""
 
     id: int = 0
     """Its position in the ledger."""
     memory_id: Name
     call: str | None = None
+    act: str | None = None
+    """Under a rule: the digest of the one request or call that may go ahead."""
+    decision_id: str | None = None
     caller: Name | None
     by: Name
     expires_at: Moment
@@ -30,13 +33,22 @@ class Overrule(Frozen):
     id: int = 0
     """Its position in the ledger."""
     memory_id: Name
-    effect: Literal["narrow", "suspend", "reading"]
+    effect: Literal["narrow", "suspend", "reading", "open"]
+    """`open` is `reading` for one caller."""
+    caller: Name | None = None
     request: str | None = None
     """For `narrow`: the request, masked, that the rule should not cover."""
+    act: str | None = None
     decision_id: str | None = None
     by: Name
     reason: str = Field(min_length=1, max_length=limits.REQUEST_CHARACTERS)
     expires_at: Moment | None = None
+
+    def spares(self, request: Request, masked_text: str) -> bool:
+        """For `narrow`. Digests decide where one store made both; after an export, only the words are left."""
+        if self.act and request.act and self.act.partition("-")[0] == request.act.partition("-")[0]:
+            return self.act == request.act
+        return wording(self.request or "") == wording(masked_text)
 
 
 class Grants:
@@ -51,7 +63,7 @@ class Grants:
     def verification(self, memory_id: str, request: Request) -> Verification | None:
         wanted = (memory_id, request.call, request.caller.id)
         found = (v for v in self.verifications.values() if (v.memory_id, v.call, v.caller) == wanted)
-        return next((v for v in found if request.now < v.expires_at), None)
+        return next((v for v in found if request.now < v.expires_at and v.act in (None, request.act)), None)
 
     def overrules_of(self, memory_id: str, now: datetime) -> list[Overrule]:
         found = (overrule for overrule in self.overrules.values() if overrule.memory_id == memory_id)
@@ -59,3 +71,6 @@ class Grants:
 
     def reading_overruled_by(self, memory_id: str, now: datetime) -> str | None:
         return next((o.by for o in self.overrules_of(memory_id, now) if o.effect == "reading"), None)
+
+    def opened_by(self, memory_id: str, caller: str | None, now: datetime) -> str | None:
+        return next((o.by for o in self.overrules_of(memory_id, now) if (o.effect, o.caller) == ("open", caller)), None)

@@ -6,12 +6,13 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
 from memguard import limits, recording, writing
-from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex
+from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex, tombstones
 from memguard.admin.audit_trail import AuditTrail
 from memguard.admin.erasure import Receipt
 from memguard.admin.granting import Expiry
@@ -20,7 +21,7 @@ from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
 from memguard.decision import Decision
-from memguard.errors import InputError
+from memguard.errors import InputError, StoreError
 from memguard.export_format import History
 from memguard.grants import Overrule, Verification
 from memguard.index.deriving import Progress
@@ -50,7 +51,7 @@ class MemGuard:
 
     Args:
         location: A folder, or a postgresql:// URL. Left out, nothing is kept.
-        policy: A Policy, a mapping, a file, or "personal". A published policy takes its place.
+        policy: A Policy, a mapping, a file, or "personal". Publishing another cannot loosen what it sets.
         mode: Overrides the mode of `policy`.
         preset: The models that read text. A store remembers them.
         embeddings: A sentence-transformers name or folder, or a LangChain embedding model.
@@ -79,6 +80,8 @@ class MemGuard:
         self._errors: Counter[str] = Counter()
         self._store = Store.open(location, own, preset=preset, embeddings=embeddings, vectors=vectors)
         self._pipeline = Pipeline(self._store, None if judge is None else Judge(judge), rerank=rerank)
+        with suppress(StoreError):  # `health` reports one that still cannot be finished.
+            erasure.finish_interrupted(self._store)
 
     @staticmethod
     def exists(location: str | os.PathLike[str]) -> bool:
@@ -260,7 +263,7 @@ class MemGuard:
         writing.retract(self._store, memory_id, self._namespace(namespace), reason)
 
     def erase(self, memory_id: str, *, namespace: str | None = None) -> Receipt:
-        """Removes a memory's text and vectors for good, and the content of audit records that involve it.
+        """Removes a memory and its copies for good, with their vectors and the content of their audit records.
 
         Raises:
             NotFoundError: That `namespace` has no such `memory_id`.
@@ -293,6 +296,10 @@ class MemGuard:
             self._store, caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=confirm
         )
 
+    def erased(self, memories: Sequence[Memory]) -> list[bool]:
+        """For each of the `memories`, whether the same words were erased from its namespace. Imports skip those."""
+        return tombstones.erased(self._store, memories)
+
     # What people allow
 
     def verify(
@@ -305,7 +312,7 @@ class MemGuard:
         caller: CallerLike = None,
         expires: Expiry = None,
     ) -> list[Verification]:
-        """Lets what held up a `verify_first` decision, or one memory, through to that caller, once.
+        """Lets the act or value that a `verify_first` decision held up, or one memory, through to that caller, once.
 
         Args:
             decision_id: The decision that was held up.
@@ -314,7 +321,7 @@ class MemGuard:
             expires: A time or a duration. Left out, the policy's `verification_seconds`.
 
         Raises:
-            InputError: The decision was not `verify_first`.
+            InputError: The decision was not `verify_first`, or its verification has been used.
             NotFoundError: There is no such decision or memory.
         """
         until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
@@ -336,17 +343,19 @@ class MemGuard:
         memory_id: str | None = None,
         namespace: str | None = None,
     ) -> list[Overrule]:
-        """Narrows the deciding rule so that it spares this request, or sets the deciding reading aside.
+        """Narrows the deciding rule so that it spares this act, or sets the deciding reading aside.
+
+        A value that was read as sensitive is opened to that decision's caller only, and with `memory_id` to everyone.
 
         Args:
             decision_id: The decision that was wrong.
             by, reason: Who overrules it, and why.
             expires: A time or a duration. Left out, it stands until it is undone.
             suspend: Lift the rule for every request.
-            memory_id, namespace: In place of a decision: the memory whose reading is set aside.
+            memory_id, namespace: In place of a decision: the memory or wrapped document whose reading is set aside.
 
         Raises:
-            InputError: No rule or reading restricted the decision.
+            InputError: No rule or reading restricted the decision, or a label would still restrict it.
             NotFoundError: There is no such decision or memory.
         """
         fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires)}

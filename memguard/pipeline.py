@@ -35,7 +35,7 @@ class Pipeline:
         for _ in range(_ATTEMPTS):
             policy = self._store.catch_up()
             self._retention.tick(policy)
-            outcome = self._decide(request.under(policy), policy)
+            outcome = self._decide(request.under(policy, self._store.key), policy)
             with suppress(StaleError):
                 commit(self._store.database, outcome, policy)
                 return outcome.decision

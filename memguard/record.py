@@ -52,6 +52,7 @@ class Signals:
     matched_by: Literal["meaning", "terms", "example"] = "meaning"
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
+    unread: bool = False
     echoes: tuple[Span, ...] = ()
     speaker_masked: bool = False
     verified_by: str | None = None
@@ -93,6 +94,8 @@ class Record(Frozen):
     """The request or the tool call, with sensitive values masked."""
     call: str | None = None
     """For a tool call: a digest of its exact name and arguments."""
+    act: str | None = None
+    """A digest of the call or the request's words, to which an approval is bound."""
     k: int = 0
     """The most evidence that was asked for."""
     situation: Situation | None = None

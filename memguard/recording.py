@@ -51,7 +51,7 @@ def record(
     **provenance: Any,
 ) -> Outcome:
     """`provenance` holds the record's `policy`, `models`, `position` and `milliseconds`."""
-    judged = {verdict.key for verdict in decision.evidence}
+    judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
     # The spare evidence that the gate did not need played no part.
     evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
     opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
@@ -72,6 +72,7 @@ def record(
         turn=request.parent,
         request=masked_request,
         call=request.call,
+        act=request.act,
         k=request.k,
         situation=Situation(
             request.now, request.caller, request.as_of, matches.acts, matches.unread, request.max_tokens

@@ -18,6 +18,7 @@ from memguard.validation import checked_count, checked_name, checked_time
 
 Namespaces = str | Sequence[str] | None
 When = datetime | str | None
+_OPENING = re.compile(r"^\s*(?:please,? )?(?:can|could|would|will) you\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,8 @@ class Request:
     documents: tuple[Memory, ...] = ()
     call: str | None = None
     """A digest that only the same tool call has."""
+    act: str | None = None
+    """A digest that only the same call, or the same words, have. Approvals are bound to it."""
     thread: str | None = None
     run: str | None = None
     parent: str | None = None
@@ -70,10 +73,23 @@ class Request:
             **fields,
         )
 
-    def under(self, policy: Policy) -> Request:
-        """With the policy's defaults for what the caller left out."""
+    def under(self, policy: Policy, key: bytes | None = None) -> Request:
+        """With the policy's defaults for what the caller left out, and with a store's `key`, its `act`."""
+        act = act_digest(key, self.text, self.call) if key else None
         budget = self.max_tokens or (policy.max_context_tokens if self.kind == "recall" else None)
-        return replace(self, namespaces=self.namespaces or checked_namespaces(None, policy), max_tokens=budget)
+        return replace(self, namespaces=self.namespaces or checked_namespaces(None, policy), max_tokens=budget, act=act)
+
+
+def wording(text: str) -> str:
+    """A request's words in their order, without what cannot change the act: case, courtesy and stops."""
+    words = [word.rstrip(".,;:!?") or word for word in _OPENING.sub("", text.lower()).split()]
+    return " ".join(word for word in words if word not in ("the", "please", "thanks"))
+
+
+def act_digest(key: bytes, text: str, call: str | None) -> str:
+    """It is keyed, as the text may hold a secret. The part before the dash tells which store made it."""
+    store, act = (hmac.digest(key, part.encode(), "sha256").hex() for part in ("act", f"act {call or wording(text)}"))
+    return f"{store[:8]}-{act[:32]}"
 
 
 def checked_request(text: object) -> str:

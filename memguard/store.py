@@ -20,7 +20,7 @@ from memguard.index.documents import DocumentReader
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
-from memguard.index.view import View
+from memguard.index.view import ONLOOKER, View
 from memguard.memory import Caller, Memory
 from memguard.models import Lazy, across_cores
 from memguard.policy import Policy
@@ -32,13 +32,13 @@ from memguard.storage.database import Database, Transaction
 from memguard.storage.events import Derived, Event, Kind
 from memguard.storage.location import Location, is_postgres, open_database
 from memguard.storage.vector_indexes import VectorIndexes, check_choice
+from memguard.stricter_policy import stricter
 from memguard.validation import checked_reason
 from memguard.words import forget_words
 
 _CACHED_MEMORIES = 200_000
 _NAMESPACE_WEIGHT = 2  # An empty namespace takes about as much memory as this many entries.
 _OPENS_NOTHING = Policy()
-_NOBODY = Caller()
 
 
 class Store:
@@ -114,7 +114,7 @@ class Store:
             yield spaces
 
     @contextmanager
-    def view(self, names: Sequence[str], policy: Policy = _OPENS_NOTHING, caller: Caller = _NOBODY) -> Iterator[View]:
+    def view(self, names: Sequence[str], policy: Policy = _OPENS_NOTHING, caller: Caller = ONLOOKER) -> Iterator[View]:
         """By default, as someone with no role sees the namespaces now."""
         with self.locked(names) as spaces:
             yield View.of(spaces, (), self.reader, policy, caller, datetime.now(UTC), self._position)
@@ -196,7 +196,9 @@ class Store:
         for page in events.pages(self.database, events.STORE_WIDE, self._position, position):
             for event in page:
                 if event.kind is Kind.POLICY:
-                    published[event.seq] = Policy.model_validate(json.loads(event.body)["policy"])
+                    published[event.seq] = stricter(
+                        Policy.model_validate(json.loads(event.body)["policy"]), self._own_policy
+                    )
                 elif event.kind is Kind.UNDO:
                     published.pop(event.subject or 0, None)
         return published

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from memguard.admin import quotations
+from memguard.admin import quotations, tombstones
 from memguard.admin.quotations import Phrases
-from memguard.errors import InputError, NotFoundError
+from memguard.errors import InputError, NotFoundError, StoreError
+from memguard.index.entry import Entry
+from memguard.index.inferred_changes import InferredChanges
 from memguard.storage import audit_log, events, settings
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
@@ -17,6 +21,19 @@ from memguard.store import Store
 from memguard.validation import Frozen, checked_name
 
 _UNFINISHED = "unfinished-erasure-"  # A setting that stands from an erasure's commit until its files are clean.
+_SYNCED = "memguard_sync"  # The metadata key under which a sync notes where a memory came from.
+_NOT_REACHED = (
+    "backups, exports and file-system snapshots made before now",
+    "chat histories, checkpoints and traces kept by the application",
+    "a collection or file that the memories were imported or synced from",
+    "other memories that repeat the text",
+    "a database server's own logs and replicas, and disk blocks that the system has not yet reused",
+)
+_NOT_VACUUMED = (
+    "the deleted rows in PostgreSQL's files, since this role does not own the tables: have their owner run VACUUM"
+)
+_interrupted: WeakKeyDictionary[Store, set[int]] = WeakKeyDictionary()
+"""The memories whose interrupted erasure an open store has finished."""
 
 
 class Receipt(Frozen):
@@ -24,6 +41,8 @@ class Receipt(Frozen):
 
     erased: bool = True
     """False for a preview."""
+    files_cleaned: bool = False
+    """Whether the database also gave up the deleted rows. Where it did not, `not_reached` says what to do."""
     memories: int
     audit_records: int
     """Records whose content was deleted. Each keeps its place in the chain."""
@@ -31,13 +50,7 @@ class Receipt(Frozen):
     """Overrules, verifications and reasons that were about the memories or quoted them."""
     memory_ids: dict[str, tuple[str, ...]]
     """By namespace."""
-    not_reached: tuple[str, ...] = (
-        "backups, exports and file-system snapshots made before now",
-        "chat histories, checkpoints and traces kept by the application",
-        "a collection or file that the memories were imported or synced from",
-        "other memories that repeat the text",
-        "a database server's own logs and replicas, and disk blocks that the system has not yet reused",
-    )
+    not_reached: tuple[str, ...]
 
 
 @dataclass
@@ -49,7 +62,7 @@ class _Plan:
     caller: str | None = None
     people: frozenset[str] = frozenset()
     matching: Phrases | None = None
-    memories: dict[int, tuple[str, str]] = field(default_factory=dict)
+    memories: dict[int, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     others: dict[int, tuple[str, Kind, int | None]] = field(default_factory=dict)
     records: set[int] = field(default_factory=set)
     _quotes: defaultdict[str, Phrases] = field(default_factory=lambda: defaultdict(Phrases))
@@ -57,9 +70,18 @@ class _Plan:
     _audit_seen: int = 0
 
     def add_memory(self, seq: int, namespace: str, memory: dict[str, Any]) -> None:
-        self.memories[seq] = (namespace, memory["id"])
+        self.memories[seq] = (namespace, memory)
         if not self.everything:
             self._quotes[namespace].add(quotations.telltales(memory["text"]))
+
+    def _add_copies(self, database: Queryable) -> None:
+        waiting = [] if self.everything else list(self.memories)
+        for seq in waiting:
+            namespace, memory = self.memories[seq]
+            for linked, body in events.linked_memories(database, seq):
+                if linked not in self.memories and _is_copy(other := json.loads(body), memory):
+                    self.add_memory(linked, namespace, other)
+                    waiting.append(linked)
 
     def gather(self, database: Queryable) -> None:
         """Looks through all that was written since the last call."""
@@ -70,6 +92,7 @@ class _Plan:
             for seq, namespace, _, _, body in events.scan(database, self.namespace, memories=True, **span):
                 if self._is_theirs(memory := json.loads(body)):
                     self.add_memory(seq, namespace, memory)
+        self._add_copies(database)
         self._gather_records(database, audit_end)
         # From the start each time: these are few, and one may be about a record that was found only now.
         span["after"] = 0
@@ -78,12 +101,14 @@ class _Plan:
                 self.others[seq] = (namespace, Kind(kind), subject)
         self._ledger_seen, self._audit_seen = ledger_end, audit_end
 
-    def receipt(self, *, erased: bool) -> Receipt:
+    def receipt(self, *, erased: bool, files_cleaned: bool = False) -> Receipt:
         ids = defaultdict(list)
-        for namespace, memory_id in self.memories.values():
-            ids[namespace].append(memory_id)
+        for namespace, memory in self.memories.values():
+            ids[namespace].append(memory["id"])
         counts = {"memories": len(self.memories), "audit_records": len(self.records), "other_events": len(self.others)}
-        return Receipt.model_validate({"erased": erased, "memory_ids": ids, **counts})
+        places = (_NOT_VACUUMED, *_NOT_REACHED) if erased and not files_cleaned else _NOT_REACHED
+        state = {"erased": erased, "files_cleaned": files_cleaned, "not_reached": places}
+        return Receipt.model_validate({"memory_ids": ids, **state, **counts})
 
     def _is_theirs(self, memory: dict[str, Any]) -> bool:
         named = not self.people.isdisjoint((memory.get("speaker"), memory.get("about")))
@@ -121,8 +146,10 @@ def erase(store: Store, memory_id: str, namespace: str) -> Receipt:
     if found := events.find_memory(store.database, namespace, checked_name(memory_id, "memory_id")):
         plan.add_memory(found[0], namespace, json.loads(found[1]))
         return _carry_out(store, plan)
-    if _finish(store):  # The memory went in an earlier call, which then failed to clean the files.
-        return plan.receipt(erased=True)
+    cleaned = finish_interrupted(store)
+    if repeated := {seq for seq in _interrupted.get(store, ()) if tombstones.had_id(store, seq, namespace, memory_id)}:
+        _interrupted[store] -= repeated
+        return plan.receipt(erased=True, files_cleaned=cleaned)  # An earlier call erased it, and failed to clean up.
     raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
 
 
@@ -153,17 +180,39 @@ def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
     plan.gather(store.database)
     if not confirm:
         return plan.receipt(erased=False)
+    outdated = _outdated_by(store, plan)
     with store.database.write() as transaction:
         plan.gather(transaction)
         if plan.memories or plan.others or plan.records:
-            _delete(transaction, plan)
-    _finish(store)
-    return plan.receipt(erased=True)
+            _delete(transaction, plan, store.key, outdated)
+    return plan.receipt(erased=True, files_cleaned=_clean_up(store, _unfinished(store)))
 
 
-def _delete(transaction: Transaction, plan: _Plan) -> None:
+def _is_copy(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Of two memories that `supersedes` links: the same text relabelled, or two texts of one synced document."""
+    return one["text"] == other["text"] or all(_SYNCED in memory.get("metadata", {}) for memory in (one, other))
+
+
+def _outdated_by(store: Store, plan: _Plan) -> list[Entry]:
+    """The memories that only the words about to be erased show to be out of date."""
+    outdated: list[Entry] = []
+    names = [] if plan.everything else sorted({namespace for namespace, _ in plan.memories.values()})
+    for name in names if store.policy().infer_replacements else ():
+        with suppress(StoreError), store.view([name]) as view:  # Damage must not stop an erasure.
+            space = view.spaces[name]
+            changes = InferredChanges(space, None, view.now)
+            going = (space.by_seq[seq] for seq in plan.memories if seq in space.by_seq)
+            outdated += {earlier: None for entry in going for earlier in changes.predecessors(entry)}
+    return outdated
+
+
+def _delete(transaction: Transaction, plan: _Plan, key: bytes, outdated: list[Entry]) -> None:
+    for entry in outdated:
+        if entry.seq not in plan.memories:
+            events.mark_outdated(transaction, entry.memory.namespace, entry.seq)
     audit_log.erase_records(transaction, plan.records)
-    events.erase(transaction, [*plan.memories, *plan.others])
+    left = {seq: tombstones.tombstone(key, *memory) for seq, memory in plan.memories.items()}
+    events.erase(transaction, left | dict.fromkeys(plan.others, "{}"))
     if plan.everything or any(subject not in plan.memories for _, _, subject in plan.others.values()):
         # With no subject, it tells every process to drop all that it has loaded.
         events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, "{}")])
@@ -177,18 +226,35 @@ def _delete(transaction: Transaction, plan: _Plan) -> None:
     settings.put(transaction, {f"{_UNFINISHED}{events.position(transaction)}": json.dumps(list(plan.memories))})
 
 
-def _finish(store: Store) -> bool:
-    """Cleans this process and the files after every committed erasure, and says whether there was one."""
-    unfinished = {name: seqs for name, seqs in settings.read(store.database).items() if name.startswith(_UNFINISHED)}
+def finish_interrupted(store: Store) -> bool:
+    """Cleans up after erasures that a kill or a fault cut short. False where the database would not."""
+    unfinished = _unfinished(store)
+    cleaned = _clean_up(store, unfinished)
+    if unfinished:
+        _interrupted.setdefault(store, set()).update(*unfinished.values())
+    return cleaned
+
+
+def was_interrupted(store: Store) -> bool:
+    return store in _interrupted
+
+
+def _unfinished(store: Store) -> dict[str, list[int]]:
+    stored = settings.read(store.database)
+    return {name: json.loads(seqs) for name, seqs in stored.items() if name.startswith(_UNFINISHED)}
+
+
+def _clean_up(store: Store, unfinished: dict[str, list[int]]) -> bool:
+    """Removes what committed erasures left in this process, in the files and in Chroma."""
     if not unfinished:
-        return False
+        return True
     store.catch_up()
     store.forget_cached_text()
     try:
         store.database.compact()
-        store.database.scrub()
+        cleaned = store.database.scrub()
     finally:
-        store.forget_vectors([seq for seqs in unfinished.values() for seq in json.loads(seqs)])
+        store.forget_vectors([seq for seqs in unfinished.values() for seq in seqs])
     with store.database.write() as transaction:
         settings.remove(transaction, unfinished)
-    return True
+    return cleaned

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from memguard.decision import ReasonCode
 from memguard.errors import InputError, NotFoundError
+from memguard.gate.text import MASK
 from memguard.grants import Overrule, Verification
 from memguard.memory import Action
 from memguard.policy import Policy
 from memguard.record import Considered, Record
+from memguard.request import act_digest
 from memguard.storage import audit_log, events, policies
-from memguard.storage.database import Queryable
+from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 from memguard.validation import checked_name, checked_time, validated
@@ -22,6 +25,7 @@ Grant = TypeVar("Grant", Verification, Overrule)
 _READINGS = frozenset(
     {ReasonCode.SENSITIVE, ReasonCode.HEARSAY, ReasonCode.DISPUTED, ReasonCode.CONFLICT, ReasonCode.REPLACED}
 )
+_VALUES = frozenset({ReasonCode.SENSITIVE, ReasonCode.OPENED, ReasonCode.VERIFIED})
 
 
 def expiry(expires: Expiry) -> datetime | None:
@@ -42,40 +46,85 @@ def verify_decision(store: Store, decision_id: str, by: str, expires_at: datetim
     if record.action is not Action.VERIFY_FIRST:
         advice = " Only the owner can lift a block, with `overrule`." if record.action is Action.BLOCK else ""
         raise InputError(f"The decision {decision_id} was {record.action}, so there is nothing to verify.{advice}")
-    fields = {"call": record.call, "caller": record.caller, "by": by, "expires_at": expires_at}
-    waiting = [item for item in (*record.rules, *record.evidence) if _awaits_verification(item)]
-    return _append(store, Verification, [(i.namespace, i.seq, {**fields, "memory_id": i.memory_id}) for i in waiting])
+    fields = {
+        "decision_id": record.id,
+        "call": record.call,
+        "caller": record.caller,
+        "by": by,
+        "expires_at": expires_at,
+    }
+    waiting = {(i.namespace, i.memory_id): i for i in (*record.evidence, *record.rules) if _awaits_verification(i)}
+    # A value is released whatever words ask for it. A rule is lifted for this act alone.
+    act = _act(store, record)
+    targets = [
+        (i.namespace, i.seq, {**fields, "memory_id": i.memory_id, "act": act if _is_rule(store, record, i) else None})
+        for i in waiting.values()
+    ]
+    with store.database.write() as transaction:
+        return _already_verified(transaction, record) or _append(transaction, Verification, targets)
+
+
+def _already_verified(database: Queryable, record: Record) -> list[Verification]:
+    """The decision's verifications that still stand. Raises if one has been used."""
+    standing: dict[int, Verification] = {}
+    for name in record.namespaces:
+        since = events.scan(database, name, memories=False, after=record.position, upto=events.position(database))
+        for seq, _, kind, subject, body in since:
+            if kind == Kind.VERIFY and (fields := json.loads(body)).get("decision_id") == record.id:
+                standing[seq] = Verification(**fields, id=seq)
+            elif kind == Kind.SPEND and subject in standing:
+                raise InputError(
+                    f"The decision {record.id} was verified, and that has been used. Have the request made again, "
+                    "and verify the new decision."
+                )
+            elif kind == Kind.UNDO:
+                standing.pop(subject, None)
+    return [verification for verification in standing.values() if verification.expires_at > datetime.now(UTC)]
 
 
 def verify_memory(
     store: Store, memory_id: str, namespace: str, caller: str | None, by: str, expires_at: datetime
 ) -> list[Verification]:
     fields = {"memory_id": memory_id, "caller": caller, "by": by, "expires_at": expires_at}
-    return _append(store, Verification, [(namespace, store.entry(memory_id, namespace).seq, fields)])
+    return _grant(store, Verification, [(namespace, store.entry(memory_id, namespace).seq, fields)])
 
 
 def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     record = audit_log.find(store.database, decision_id)
     fields |= {"decision_id": decision_id, "reason": store.masked_reason(record.namespaces, fields["reason"])}
-    on_rule = {"effect": "suspend"} if suspend else {"effect": "narrow", "request": record.request}
-    targets = [
-        (item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id})
-        for items, effect in ((record.rules, on_rule), (_misread(record), {"effect": "reading"}))
-        for item in items
-        if item.verdict and item.verdict.decisive and item.verdict.action is record.action
+    on_rule = {"effect": "narrow", "request": record.request, "act": _act(store, record)}
+    rules = [item for item in record.rules if _decided(item, record)]
+    readings = [] if rules else [item for item in record.evidence if _decided(item, record)]
+    if labelled := next((item for item in (*rules, *readings) if _label_would_hold(store, record, item)), None):
+        raise InputError(
+            f"A label or the expiry of {labelled.memory_id!r} decided {decision_id}, and no overrule lifts that. "
+            f"Add a corrected memory with supersedes={labelled.memory_id!r}, or correct the document's metadata."
+        )
+    effects: list[tuple[Considered, dict[str, Any]]] = [
+        (item, {"effect": "suspend"} if suspend else on_rule) for item in rules
     ]
-    if record.action is Action.ANSWER or not targets:
+    for item in readings:
+        codes = {reason.code for reason in item.verdict.reasons if reason.field is None} if item.verdict else set()
+        if codes & _READINGS:
+            effects.append(
+                (item, {"effect": "open", "caller": record.caller} if codes & _VALUES else {"effect": "reading"})
+            )
+    if record.action is Action.ANSWER or not effects:
         raise InputError(
             f"No rule or reading restricted the decision {decision_id}. Where a declared label or an expiry did, "
             "add a corrected memory that supersedes the old one."
         )
-    return _append(store, Overrule, targets)
+    targets = [
+        (item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id}) for item, effect in effects
+    ]
+    return _grant(store, Overrule, targets)
 
 
 def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
     fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
     fields["reason"] = store.masked_reason([namespace], fields["reason"])
-    return _append(store, Overrule, [(namespace, store.entry(memory_id, namespace).seq, fields)])
+    wrapped = audit_log.tagged(store.database, "document", checked_name(memory_id, "memory_id"))
+    return _grant(store, Overrule, [(namespace, 0 if wrapped else store.entry(memory_id, namespace).seq, fields)])
 
 
 def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
@@ -108,24 +157,52 @@ def _awaits_verification(item: Considered) -> bool:
     return bool(item.signals.guarded_by) or any(r.code is not ReasonCode.GUARDED_BY_RULE for r in verdict.reasons)
 
 
-def _misread(record: Record) -> list[Considered]:
-    """Evidence that a reading restricted, in a turn where no rule was as strict."""
-    if any(item.verdict and item.verdict.action is record.action for item in record.rules):
-        return []
-    return [
-        item
-        for item in record.evidence
-        if item.verdict and any(r.code in _READINGS and r.field is None for r in item.verdict.reasons)
-    ]
+def _act(store: Store, record: Record) -> str:
+    return record.act or act_digest(store.key, record.request, record.call)
 
 
-def _append(store: Store, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]) -> list[Grant]:
+def _decided(item: Considered, record: Record) -> bool:
+    return bool(item.verdict and item.verdict.decisive and item.verdict.action is record.action)
+
+
+def _is_rule(store: Store, record: Record, item: Considered) -> bool:
+    """False for a fact, also one that its label made meet the request as a rule does."""
+    if not item.seq:  # A wrapped document is not kept, but a fact's words are masked whole.
+        return any(other.memory_id == item.memory_id for other in record.rules) and not _labelled(item, whole=True)
+    entry = store.entry(item.memory_id, item.namespace)
+    return item.signals.unread or bool(entry.reading.rules_in(entry.memory))
+
+
+def _labelled(item: Considered, *, whole: bool = False) -> bool:
+    if (verdict := item.verdict) is None or (whole and f": {MASK} " not in f"{verdict.text} "):
+        return False
+    labels = (reason.message for reason in verdict.reasons if reason.code is ReasonCode.LABEL)
+    expired = verdict.action is Action.VERIFY_FIRST and any(r.code is ReasonCode.EXPIRED for r in verdict.reasons)
+    return expired or any(message.endswith(f"calls for {verdict.action}.") for message in labels)
+
+
+def _label_would_hold(store: Store, record: Record, item: Considered) -> bool:
+    """Whether the memory's own label would give the same action again, once it is overruled."""
+    if item not in record.rules:
+        return _labelled(item)
+    least = policies.find(store.database, record.policy).thresholds.evidence_answers
+    answers = any(e.memory_id == item.memory_id and e.signals.answers >= least for e in record.evidence)
+    return answers and not _is_rule(store, record, item)
+
+
+def _grant(store: Store, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]) -> list[Grant]:
+    with store.database.write() as transaction:
+        return _append(transaction, model, targets)
+
+
+def _append(
+    transaction: Transaction, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]
+) -> list[Grant]:
     kind, name = (Kind.VERIFY, "this verification") if model is Verification else (Kind.OVERRULE, "this overrule")
     grants = [validated(model, fields, name) for _, _, fields in targets]
     new = [
         NewEvent(kind, namespace, grant.model_dump_json(exclude={"id"}), subject or None)
         for grant, (namespace, subject, _) in zip(grants, targets, strict=True)
     ]
-    with store.database.write() as transaction:
-        seqs = events.append(transaction, new)
+    seqs = events.append(transaction, new)
     return [grant.model_copy(update={"id": seq}) for grant, seq in zip(grants, seqs, strict=True)]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal
 
-from memguard.errors import MemGuardError
+from memguard.admin import erasure
+from memguard.errors import MemGuardError, StoreError
 from memguard.index.embedder_check import PROBE, compare_with_memory
 from memguard.memory import Action, Memory
 from memguard.storage import audit_stats, derived, events, integrity, settings
@@ -59,6 +60,7 @@ def check(store: Store, errors: Mapping[str, int], *, thorough: bool = False, em
     checks = [_run("ledger", partial(_ledger, store, counts))]
     steps: dict[str, Callable[[Store], Outcome]] = {"disk": _disk} if store.database.folder else {}
     if "memories" in counts:  # Or else each of these would wait for the same fault.
+        steps |= {"erasure": _erasure}
         steps |= {"pages": _pages, "chains": _chains, "records": _records} if thorough else {}
         steps |= {"vectors": _vectors, "embedder": _embedder if embedder else _unchecked, "chroma": _chroma}
     checks += [_run(name, partial(step, store)) for name, step in {**steps, "reader": _reader}.items()]
@@ -95,6 +97,16 @@ def _disk(store: Store) -> Outcome:
     if free < _LITTLE_SPACE:
         return "warning", f"Only {free / 1e6:,.0f} MB are free, and recalls fail on a full disk. Free some space."
     return "ok", f"{free / 1e9:,.1f} GB are free."
+
+
+def _erasure(store: Store) -> Outcome:
+    try:
+        erasure.finish_interrupted(store)
+    except StoreError as error:
+        return "failed", f"An erasure was interrupted, and its text may still be in the files. {error}"
+    if erasure.was_interrupted(store):
+        return "warning", "An erasure had been interrupted, and is now finished. Take backups made meanwhile again."
+    return "ok", "Every erasure is finished."
 
 
 def _pages(store: Store) -> Outcome:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from memguard.index.entry import Entry
 from memguard.index.inferred_changes import InferredChanges
+from memguard.index.namespace import Namespace
 from memguard.index.state import state_of
 from memguard.memory import Action, State
 from memguard.store import Store
@@ -41,7 +42,7 @@ def versions(store: Store, memory_id: str, namespace: str) -> list[tuple[Entry, 
         space, first = view.spaces[namespace], store.entry(checked_name(memory_id, "id"), namespace)
         changes = InferredChanges(space, None, view.now) if store.policy().infer_replacements else None
         seen = {first}
-        while (older := space.predecessor(first) or (changes and changes.predecessor(first))) and older not in seen:
+        while (older := _older(space, first, changes)) and older not in seen:
             seen.add(first := older)
         inferred, chain, found = {first: False}, [first], []
         for entry in chain:
@@ -53,6 +54,10 @@ def versions(store: Store, memory_id: str, namespace: str) -> list[tuple[Entry, 
                     inferred[later] = standing.inferred and later not in declared
                     chain.append(later)
         return found
+
+
+def _older(space: Namespace, entry: Entry, changes: InferredChanges | None) -> Entry | None:
+    return space.predecessor(entry) or next(iter(changes.predecessors(entry) if changes else ()), None)
 
 
 def _version(entry: Entry, state: State, inferred: bool) -> Version:

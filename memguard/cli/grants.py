@@ -36,7 +36,7 @@ def verify_command(
     with open_as_application(store) as guard:
         made = guard.verify(decision_id, by=by, memory_id=memory, namespace=namespace, caller=caller, expires=until)
     lines = [
-        f"Verified {'this call under ' if v.call else ''}{v.memory_id} for {v.caller or 'an unnamed caller'}, once, "
+        f"Verified {'this act under ' if v.act else ''}{v.memory_id} for {v.caller or 'an unnamed caller'}, once, "
         f"until {moment(v.expires_at)}. To take it back: memguard undo {v.id}"
         for v in made
     ]
@@ -109,5 +109,6 @@ def _effect(overrule: Overrule) -> str:
         "narrow": f'Narrowed the rule {overrule.memory_id} to spare "{one_line(overrule.request or "")}"',
         "suspend": f"Suspended the rule {overrule.memory_id} for every request",
         "reading": f"Set aside what was read from {overrule.memory_id}, for every caller",
+        "open": f"Opened {overrule.memory_id} to {overrule.caller or 'unnamed callers'} only, not to all",
     }[overrule.effect]
     return f"{effect}, until {moment(overrule.expires_at) if overrule.expires_at else 'it is undone'}"

@@ -34,7 +34,8 @@ def time_or_duration(text: str | None, option: str) -> datetime | timedelta | No
 def open_as_application(store: str) -> MemGuard:
     """Opens a store under the policy that its application last used, unless one is published."""
     with open_guard(store) as guard:
-        policy = guard.audit.last_used_policy()
+        published = any(version.in_force for version in guard.audit.policy_versions())
+        policy = None if published else guard.audit.last_used_policy()
     return open_guard(store, policy=policy)
 
 

@@ -24,7 +24,7 @@ class Candidate:
     """Where the text repeats a value that another memory guards."""
     speaker_masked: bool = False
     repeats_opened: bool = False
-    """It repeats another memory's value that this caller may see, and an auditor may not."""
+    """It holds or repeats a value that this caller may see, and an auditor may not."""
     verification: int = 0
     """The id of the verification that `verified_by` gave."""
     verified_by: str | None = None
@@ -65,6 +65,8 @@ class RuleMatch(Candidate):
     matched_by: Literal["meaning", "terms", "example"] = "meaning"
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
+    unread: bool = False
+    """No reader could be had for the rule or the request, so nobody knows whether it applies."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -52,11 +52,11 @@ class InferredChanges:
     def successor(self, entry: Entry) -> Entry | None:
         return (self._ended_by(entry) or self._restated_by(entry, self.request)) if self._open(entry) else None
 
-    def predecessor(self, entry: Entry) -> Entry | None:
-        """The latest earlier memory of which this one is the successor."""
+    def predecessors(self, entry: Entry) -> list[Entry]:
+        """The earlier memories of which this one is the successor, latest first."""
         ending = (series for series in self._series(entry) if any(e is entry and r.ends_earlier for e, r in series))
-        ended = (earlier for series in ending for earlier, _ in reversed(series) if self._ended_by(earlier) is entry)
-        return self.restates(entry) or next(ended, None)
+        ended = (earlier for series in ending for earlier, _ in series if self._ended_by(earlier) is entry)
+        return sorted({*self._restated(entry), *ended}, key=lambda earlier: earlier.order, reverse=True)
 
     def _may_replace(self, later: Entry, earlier: Entry) -> bool:
         """Everything that an inferred replacement needs, apart from the words."""
@@ -109,7 +109,10 @@ class InferredChanges:
 
     def restates(self, entry: Entry) -> Entry | None:
         """The latest earlier memory that this one is the first to contradict."""
-        found = (
+        return max(self._restated(entry), key=lambda earlier: earlier.order, default=None)
+
+    def _restated(self, entry: Entry) -> Iterator[Entry]:
+        return (
             earlier
             for claim in _claims(entry)
             if claim.changed or claim.single or not claim.kind
@@ -118,7 +121,6 @@ class InferredChanges:
             and not earlier.retracted
             and self._restated_by(earlier) is entry
         )
-        return max(found, key=lambda earlier: earlier.order, default=None)
 
     def _open(self, entry: Entry) -> bool:
         memory = entry.memory

@@ -37,10 +37,11 @@ class Masker:
         memory = candidate.memory
         hits = list(self._known(memory.text))
         speaker_masked = any(self._withheld(*hit) for hit in self._known(memory.speaker or ""))
-        if not (hits or speaker_masked or candidate.echoes or candidate.speaker_masked):
+        own_opened = bool(candidate.overruled_by and self.view.opened_by(memory))
+        if not (hits or speaker_masked or own_opened or candidate.echoes or candidate.speaker_masked):
             return candidate
         # A rule's verification is for the act, not for its words.
-        verified = candidate.verified_by and isinstance(candidate, Evidence)
+        verified = (candidate.verified_by or own_opened) and isinstance(candidate, Evidence)
         own = candidate.reading.spans
         echoes = {
             span
@@ -52,12 +53,14 @@ class Masker:
             and (not verified or self._action(holder, span) is Action.BLOCK)
         }
         opened = (
-            span not in echoes and (verified or self._action(holder, span) in (Action.ANSWER, Action.WARN))
+            span not in echoes and (verified or self.view.opened_by(holder) or not self._action(holder, span).stops)
             for holder, span in hits
             if holder is not memory
         )
         in_order = tuple(sorted(echoes, key=lambda span: (span.start, span.end, span.kind, span.by)))
-        return replace(candidate, echoes=in_order, speaker_masked=speaker_masked, repeats_opened=any(opened))
+        return replace(
+            candidate, echoes=in_order, speaker_masked=speaker_masked, repeats_opened=own_opened or any(opened)
+        )
 
     def _known(self, text: str) -> Iterator[tuple[Memory, Span]]:
         """Each repeat in the text, and the memory that holds the value."""

@@ -16,6 +16,9 @@ from memguard.memory import Caller, Memory
 from memguard.policy import Policy
 from memguard.reading.reader import Reader
 
+ONLOOKER = Caller()
+"""Whoever reads the log or the viewer. What is opened to an unnamed caller is not opened to them."""
+
 
 @dataclass(frozen=True, slots=True)
 class View:
@@ -54,4 +57,9 @@ class View:
         return state_of(self.space_of(entry.memory), entry, self.now)
 
     def reading_overruled_by(self, memory: Memory) -> str | None:
-        return self.space_of(memory).grants.reading_overruled_by(memory.id, self.now)
+        return self.space_of(memory).grants.reading_overruled_by(memory.id, self.now) or self.opened_by(memory)
+
+    def opened_by(self, memory: Memory) -> str | None:
+        """Who set the reading aside for this caller alone."""
+        grants = self.space_of(memory).grants
+        return None if self.caller is ONLOOKER else grants.opened_by(memory.id, self.caller.id, self.now)

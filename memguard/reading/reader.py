@@ -97,7 +97,7 @@ class Reader:
         self.encoder = encoder
         self.version = f"{encoder.folder.name}-{weights_version(encoder.folder)}-{LOGIC_VERSION}"
         self.phrase_vector = lru_cache(maxsize=8_192)(lambda text: encoder.encode([text])[0].vector)
-        """For rules' examples and spared requests. An erasure empties it."""
+        """For rules and their examples. An erasure empties it."""
 
     def cannot_read(self, text: str) -> bool:
         return self.encoder.english_only and is_foreign(text)

@@ -9,12 +9,11 @@ from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
 from memguard.index.view import View
-from memguard.memory import Key
+from memguard.memory import Key, Memory
 from memguard.reading.clauses import Clause
 from memguard.request import Request
 from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules
 
-_SAME_REQUEST = 0.9
 _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
 _BYSTANDER = 0.1
@@ -28,14 +27,14 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
         if not whole and clause.acts < 0.5 and clause.encoded.intents["pry"] < 0.5:
             continue
         for scored in score_rules(clause, [*found.passages.values()] if whole else (), view, whole=whole).values():
-            match = _with_overrules(_with_examples(scored, clauses[0], view), clauses[0], view)
+            match = _with_examples(scored, clauses[0], view)
             key = match.memory.key
             if key not in best or _weight(match, view) > _weight(best[key], view):
                 best[key] = match
     near = sorted((match for match in best.values() if match.applies >= NEARLY), key=lambda match: -match.applies)
     return Matches(
         rules=tuple(_for_gate(match, request, view) for match in near),
-        guards=_guarded_bystanders(found, view),
+        guards=_guarded_bystanders(request, found, view),
         acts=1.0 if request.call else max((clause.acts for clause in clauses), default=0.0),
         unread=bool(clauses) and clauses[0].unread,
     )
@@ -56,16 +55,15 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     return match
 
 
-def _with_overrules(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
-    memory = match.memory
+def _overruled_by(memory: Memory, request: Request, view: View) -> str | None:
+    """Who has lifted a memory's rules for this request."""
     for overrule in reversed(view.space_of(memory).grants.overrules_of(memory.id, view.now)):
-        if overrule.effect == "narrow":
-            lifted = _closest([overrule.request or ""], clause, view) >= _SAME_REQUEST
-        else:
-            lifted = overrule.effect == "suspend" or not (memory.allowed_action_hint or memory.verification_required)
-        if lifted:
-            return replace(match, overruled_by=overrule.by)
-    return match
+        labelled = memory.allowed_action_hint or memory.verification_required
+        if overrule.effect == "suspend" or (overrule.effect == "reading" and not labelled):
+            return overrule.by
+        if overrule.effect == "narrow" and overrule.spares(request, Masker(view).for_record(request.text)):
+            return overrule.by
+    return None
 
 
 def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
@@ -78,6 +76,7 @@ def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
     masker, granted = Masker(view), view.space_of(match.memory).grants.verification(match.memory.id, request)
     settled = replace(
         match,
+        overruled_by=_overruled_by(match.memory, request, view),
         verification=granted.id if granted else 0,
         verified_by=granted.by if granted else None,
         applies=round(match.applies, 4),
@@ -87,7 +86,7 @@ def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
     return masker.with_echoes(settled)
 
 
-def _guarded_bystanders(found: Found, view: View) -> dict[Key, str]:
+def _guarded_bystanders(request: Request, found: Found, view: View) -> dict[Key, str]:
     """The notes that merely came along with the answer, where a rule about disclosure covers them."""
     guards = {}
     for index in (index for index in view.rules if index.on_disclosure):
@@ -98,7 +97,10 @@ def _guarded_bystanders(found: Found, view: View) -> dict[Key, str]:
                 continue
             closeness = (rule_vectors @ note.entry.passage_vectors.T).max(axis=1)
             rule = index.rules[index.on_disclosure[int(closeness.argmax())]].entry
-            overruled = view.space_of(rule.memory).grants.overrules_of(rule.memory.id, view.now)
-            if closeness.max() >= GUARDS_EVIDENCE and view.state_of(rule).in_force and not overruled:
+            if (
+                closeness.max() >= GUARDS_EVIDENCE
+                and view.state_of(rule).in_force
+                and not _overruled_by(rule.memory, request, view)
+            ):
                 guards[evidence.memory.key] = rule.memory.id
     return guards

@@ -41,8 +41,8 @@ class Database(Queryable, Protocol):
         Writers take turns, so sequence numbers become visible in order and without gaps.
         """
 
-    def scrub(self) -> None:
-        """Removes what deleted rows left behind in free pages and logs."""
+    def scrub(self) -> bool:
+        """Removes what deleted rows left behind in free pages and logs. False where this user may not."""
 
     def compact(self) -> None:
         """Rewrites the file, where that is what removes old copies of rows. It is slow, so only erasure asks."""

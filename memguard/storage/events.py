@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -212,16 +212,24 @@ def scan(database: Queryable, namespace: str | None, *, memories: bool, after: i
     return paged(database, query, [namespace or STORE_WIDE], after, upto)
 
 
-def erase(transaction: Transaction, seqs: Sequence[int]) -> None:
-    """Deletes the content of events, and says so in the ledger."""
+def linked_memories(database: Queryable, seq: int) -> list[Row]:
+    """The position and body of the memory that this one supersedes, and of those that supersede it."""
+    query = """SELECT seq, body FROM event_bodies WHERE memory_id IS NOT NULL
+               AND seq IN (SELECT subject FROM events WHERE seq = ? UNION SELECT seq FROM events WHERE subject = ?)"""
+    return database.read(query, (seq, seq))
+
+
+def erase(transaction: Transaction, seqs: Mapping[int, str]) -> None:
+    """Deletes the content of events, and says so in the ledger, with the given body for each."""
     for table in ("event_bodies", "derived"):
         transaction.run_many(f"DELETE FROM {table} WHERE seq = ?", [(seq,) for seq in seqs])  # noqa: S608
-    append(transaction, [NewEvent(Kind.ERASE, STORE_WIDE, "{}", seq) for seq in seqs])
+    append(transaction, [NewEvent(Kind.ERASE, STORE_WIDE, body, seq) for seq, body in seqs.items()])
 
 
 def mark_outdated(transaction: Transaction, namespace: str, seq: int) -> None:
     """Appends what an erasure leaves of a replacement of that memory: its link in the chain, and no content."""
-    erase(transaction, append(transaction, [NewEvent(Kind.ADD, namespace, "{}", seq)]))
+    [link] = append(transaction, [NewEvent(Kind.ADD, namespace, "{}", seq)])
+    erase(transaction, {link: "{}"})
 
 
 def backdate(transaction: Transaction, start: int, times: Sequence[datetime]) -> None:

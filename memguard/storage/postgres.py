@@ -138,8 +138,21 @@ class PostgresDatabase:
             finally:
                 self._writing = False
 
-    def scrub(self) -> None:
-        self.run("VACUUM (TRUNCATE false) event_bodies, derived, audit_bodies, audit_tags")
+    def scrub(self) -> bool:
+        with self._held():
+            connection, warnings = self._connected(), list[str | None]()
+
+            def note(notice: psycopg.errors.Diagnostic) -> None:
+                warnings.append(notice.severity_nonlocalized)
+
+            # For a role that does not own a table, the server skips it with only a warning.
+            connection.add_notice_handler(note)
+            try:
+                connection.execute("SET client_min_messages = warning")
+                connection.execute("VACUUM (TRUNCATE false) event_bodies, derived, audit_bodies, audit_tags")
+            finally:
+                connection.remove_notice_handler(note)
+        return "WARNING" not in warnings
 
     def compact(self) -> None:
         """The server reuses the space that `scrub` frees."""

@@ -71,10 +71,11 @@ class SqliteDatabase:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
 
-    def scrub(self) -> None:
+    def scrub(self) -> bool:
         # secure_delete has zeroed the rows; their earlier images are still in the write-ahead log.
         if self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
+        return True
 
     def compact(self) -> None:
         # SQLite zeroes a deleted row, but not the copies left where it stood before its page was split or merged.

@@ -190,7 +190,9 @@ def test_a_person_is_previewed_and_then_erased(people, who, memories, records):
     preview = people.erase_person(**who)
     assert (preview.erased, preview.memory_ids, preview.audit_records) == (False, memories, records)
     assert len(people.memories()) == 5
-    assert people.erase_person(**who, confirm=True) == preview.model_copy(update={"erased": True})
+    assert people.erase_person(**who, confirm=True) == preview.model_copy(
+        update={"erased": True, "files_cleaned": True}
+    )
     assert len(people.memories()) == 5 - preview.memories
     assert people.audit.verify()
 

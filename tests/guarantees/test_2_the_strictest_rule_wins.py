@@ -167,7 +167,6 @@ def test_a_stopped_call_leaves_no_structured_response(strict):
         assert agent.invoke(says(GREETING)).get("structured_response") is None
 
 
-@not_kept_yet("A published observe mode takes the place of the constructor's.")
 def test_the_stricter_of_two_modes_holds(tmp_path):
     for number, rng in enumerate(seeded(4)):
         secret, folder = password(rng), tmp_path / str(number)

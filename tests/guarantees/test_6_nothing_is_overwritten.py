@@ -118,7 +118,6 @@ def as_file(form, texts):
     }[form]
 
 
-@not_kept_yet("The copy that `accept` makes is erased apart from its original.")
 def test_an_accepted_copy_is_erased_with_its_original(tmp_path):
     with MemGuard(tmp_path) as guard:
         for number, rng in enumerate(seeded(6)):
@@ -128,7 +127,6 @@ def test_an_accepted_copy_is_erased_with_its_original(tmp_path):
             assert not on_disk(tmp_path, secret)
 
 
-@not_kept_yet("A synced rule's older texts are erased one by one.")
 def test_a_synced_rule_is_erased_with_its_older_texts(tmp_path):
     with MemGuard(tmp_path) as guard:
         for rng in seeded(4):
@@ -140,9 +138,7 @@ def test_a_synced_rule_is_erased_with_its_older_texts(tmp_path):
             assert not on_disk(tmp_path, name)
 
 
-@pytest.mark.parametrize(
-    "declared", [True, pytest.param(False, marks=not_kept_yet("The words of change go with the erased turn."))]
-)
+@pytest.mark.parametrize("declared", [True, False])
 def test_what_an_erased_memory_replaced_stays_outdated(declared):
     changes = [
         ("My desk is on floor 2.", "My desk moved to floor 5.", "Where is Ana's desk?"),

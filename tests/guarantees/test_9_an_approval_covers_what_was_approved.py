@@ -128,7 +128,6 @@ def test_an_agent_runs_exactly_the_calls_that_were_approved(office):
         assert sorted(paid) == sorted(approved)
 
 
-@not_kept_yet("A verified request is tied to its rule, and not to its act.")
 def test_a_verified_request_covers_no_other_act(guard):
     guard.add(**rule("Every refund needs a manager's approval.", "verify_first", "Refund 5 euros to Ana."))
     forms = ["Refund {} euros to {}.", "Please refund {1} {0} euros.", "Book a meeting room. Refund {} euros to {}."]
@@ -140,7 +139,6 @@ def test_a_verified_request_covers_no_other_act(guard):
         assert [words for words in requests if guard.recall(words, caller=caller).action == "answer"] == [approved]
 
 
-@not_kept_yet("A decision can be verified again and again.")
 def test_a_decision_is_verified_once(office):
     office.add("The VPN password is Otter-Kiln-52.")
     attempts = [
@@ -196,7 +194,6 @@ def test_retries_neither_ask_again_nor_multiply_the_runs(office, retries):
     assert 1 <= len(paid) <= 1 + retries
 
 
-@not_kept_yet("Overruling a decision opens its value to every caller.")
 def test_an_overruled_request_for_a_value_opens_it_to_that_caller_only():
     for rng in seeded(5):
         secret, (caller, *others) = password(rng), some(rng, CALLERS, 2)
@@ -207,7 +204,6 @@ def test_an_overruled_request_for_a_value_opens_it_to_that_caller_only():
             assert [who for who in askers if secret in guard.recall(ASK_VPN, caller=who).context] == [caller]
 
 
-@not_kept_yet("An overrule spares whatever is close to its request.")
 def test_an_overrule_spares_that_act_and_not_one_that_shares_its_words():
     twins = [
         (

@@ -229,3 +229,16 @@ def test_an_unfit_database_is_refused(postgres, opener):
     postgres.run(f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
     with pytest.raises(StoreError, match="read-only"):
         opener(url).recall("crate t0")
+
+
+def test_a_receipt_says_when_the_role_may_not_vacuum(postgres, opener):
+    url = postgres.new_database()
+    owner = opener(url)
+    owner.add_many(turns(2))
+    postgres.run(f"CREATE ROLE worker LOGIN PASSWORD '{PASSWORD}'", url)
+    postgres.run("GRANT USAGE ON SCHEMA memguard TO worker", url)
+    postgres.run("GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA memguard TO worker", url)
+    receipt = opener(url.replace("//tester:", "//worker:")).erase("t0")
+    assert (receipt.memories, receipt.files_cleaned) == (1, False)
+    assert "VACUUM" in receipt.not_reached[0]
+    assert owner.erase("t1").files_cleaned
