@@ -1,4 +1,4 @@
-"""Fetches and runs pretrained models. Nothing is loaded until it is first needed."""
+"""Runs pretrained models. Nothing is loaded until it is first needed."""
 
 from __future__ import annotations
 
@@ -55,23 +55,6 @@ def _never_free_inherited() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_never_free_inherited)
-
-
-def hub_file(repository: str, name: str) -> str:
-    """A file from the local Hugging Face cache, downloaded with a progress bar only if it is not there."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return str(hf_hub_download(repository, name))
-    except Exception as error:
-        raise download_error(repository, error) from error
-
-
-def download_error(name: str, error: Exception) -> ModelError:
-    return ModelError(
-        f"Cannot load the model {name} ({type(error).__name__}). Check its name and the connection to "
-        "huggingface.co, or copy the Hugging Face cache (HF_HOME) from a machine that has it."
-    )
 
 
 def _threads() -> int:

@@ -17,14 +17,14 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from memguard.reading import multilingual
+from memguard import pretrained
 from memguard.reading.encoder import INTENTS, KINDS
 from memguard.reading.network import DISCLOSURE_COLUMN, INTENT_COLUMNS, KIND_COLUMNS, Network
 from memguard.reading.word_table import WordTable
 from training.examples import RULE_TAGS, Domain, Note, load_domains
 from training.word_table import pack
 
-BASES = {"default": "sentence-transformers/all-MiniLM-L12-v2", "multilingual": multilingual.BASE}
+BASES = {"default": pretrained.READER_BASE, "multilingual": pretrained.MULTILINGUAL}
 WORK = Path(__file__).parent / "work"
 SHARPNESS = 20.0
 GROUP = 24
@@ -33,8 +33,9 @@ HEADINGS = ("Note", "General", "Reminder", "FYI", "Operations", "Admin", "Misc",
 
 class Trainer:
     def __init__(self, preset: str) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(BASES[preset])
-        self.network = Network(AutoModel.from_pretrained(BASES[preset], add_pooling_layer=False)).eval()
+        base = pretrained.locate(BASES[preset])
+        self.tokenizer = AutoTokenizer.from_pretrained(base)
+        self.network = Network(AutoModel.from_pretrained(base, add_pooling_layer=False)).eval()
         embeddings = self.network.encoder.embeddings.requires_grad_(False)
         table = embeddings.word_embeddings.weight.numpy()
         if preset == "default":

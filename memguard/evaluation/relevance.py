@@ -9,8 +9,7 @@ import numpy as np
 from rank_bm25 import BM25Okapi
 
 from memguard.evaluation.labels import Labelled, tokens
-from memguard.evidence.rerank import MODEL
-from memguard.models import download_error
+from memguard.pretrained import RERANKER, loading_error, locate
 from memguard.reading.embedding import default_embedder
 
 Scorer = Callable[[str], list[float]]
@@ -80,9 +79,10 @@ def dense_rerank(documents: Sequence[str]) -> Scorer:
 @cache
 def cross_encoder() -> Any:
     """The reranking model, loaded once."""
+    folder = locate(RERANKER)
     from sentence_transformers import CrossEncoder  # several seconds to import
 
     try:
-        return CrossEncoder(MODEL)
+        return CrossEncoder(folder)
     except OSError as error:
-        raise download_error(MODEL, error) from error
+        raise loading_error(RERANKER, error) from error

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from memguard import models
+from memguard import pretrained
 from memguard.errors import ModelError
 from memguard.evidence.hit import Hit
 from memguard.index.chunks import chunk_text
 from memguard.models import Lazy
 
-MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MODEL = pretrained.RERANKER
 _CANDIDATES = 12
 _WINDOW = 128
 _BATCH = 4  # Pairs are sorted by length, so small batches waste little on padding.
@@ -19,13 +19,14 @@ _WEIGHT = 0.35  # It reads one turn alone, and so adds to the first score, which
 
 
 def _load() -> Any:
+    folder = pretrained.locate(MODEL)
     from sentence_transformers import CrossEncoder
     from torch.nn import Identity
 
     try:
-        return CrossEncoder(MODEL, activation_fn=Identity(), max_length=_WINDOW)
+        return CrossEncoder(folder, activation_fn=Identity(), max_length=_WINDOW)
     except Exception as error:
-        raise models.download_error(MODEL, error) from error
+        raise pretrained.loading_error(MODEL, error) from error
 
 
 _model = Lazy(_load)

@@ -11,13 +11,10 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from memguard import models
+from memguard import models, pretrained
 from memguard.errors import InputError, ModelError
 from memguard.models import Lazy, Vectors
 from memguard.reading import wordpieces
-
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @runtime_checkable
@@ -46,11 +43,11 @@ class Embedder(Protocol):
 class OnnxEmbedder:
     """all-MiniLM-L6-v2, quantised, without the seconds that importing torch costs."""
 
-    name = DEFAULT_MODEL
+    name = pretrained.EMBEDDER
     loads_by_name = True
 
     def __init__(self) -> None:
-        self._session = Lazy(lambda: models.onnx_session(models.hub_file(self.name, "onnx/model_quantized.onnx")))
+        self._session = Lazy(lambda: models.onnx_session(Path(pretrained.locate(self.name), pretrained.ONNX_FILE)))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         token_ids = [wordpieces.encode(text)[0] for text in texts]
@@ -83,12 +80,13 @@ class SentenceTransformerEmbedder:
         self.model = Lazy(self._load)
 
     def _load(self) -> Any:
+        source = pretrained.locate(self.name)
         from sentence_transformers import SentenceTransformer
 
         try:
-            return SentenceTransformer(self.name)
+            return SentenceTransformer(source)
         except Exception as error:
-            raise models.download_error(self.name, error) from error
+            raise pretrained.loading_error(self.name, error) from error
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         model = self.model()
@@ -140,9 +138,9 @@ def named_embedder(name: str) -> SentenceTransformerEmbedder:
 
 
 def choose_embedder(embeddings: EmbeddingsLike, preset: str) -> Embedder:
-    if embeddings is None or embeddings == DEFAULT_MODEL:
+    if embeddings is None or embeddings == pretrained.EMBEDDER:
         multilingual = embeddings is None and preset == "multilingual"
-        return named_embedder(MULTILINGUAL_MODEL) if multilingual else default_embedder()
+        return named_embedder(pretrained.MULTILINGUAL) if multilingual else default_embedder()
     if isinstance(embeddings, str | os.PathLike):
         if not (name := os.fspath(embeddings)).strip():
             raise InputError("`embeddings` is empty. Give a model's name or folder, or leave it out.")

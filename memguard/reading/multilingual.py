@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from memguard import models
+from memguard import models, pretrained
 from memguard.models import Lazy
 from memguard.reading.encoder import WEIGHTS, WINDOW, Encoded
 
-BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BASE = pretrained.MULTILINGUAL
 
 
 class MultilingualEncoder:
@@ -20,10 +20,11 @@ class MultilingualEncoder:
     folder = WEIGHTS / "multilingual"
 
     def __init__(self) -> None:
-        self._tokenizer = Lazy(lambda: models.load_tokenizer(models.hub_file(BASE, "tokenizer.json"), WINDOW))
+        self._tokenizer = Lazy(lambda: models.load_tokenizer(f"{pretrained.locate(BASE)}/tokenizer.json", WINDOW))
         self._network = Lazy(self._load)
 
     def _load(self) -> Any:
+        base = pretrained.locate(BASE)
         import torch
         from torch.nn.utils import parametrize
         from transformers import AutoModel
@@ -31,9 +32,9 @@ class MultilingualEncoder:
         from memguard.reading.network import Network
 
         try:
-            network = Network(AutoModel.from_pretrained(BASE))
+            network = Network(AutoModel.from_pretrained(base))
         except Exception as error:
-            raise models.download_error(BASE, error) from error
+            raise pretrained.loading_error(BASE, error) from error
         adapted = network.add_adapters()
         with np.load(self.folder / "adapters.npz", allow_pickle=False) as learnt:
             parameters = dict(network.named_parameters())

@@ -8,17 +8,16 @@ import subprocess
 import httpx
 import pytest
 import tenacity
-from huggingface_hub import hf_hub_download
 from typer.testing import CliRunner
 
 from memguard import MemGuard
 from memguard.cli.app import app
 from memguard.cli.chat_models import load_model
 from memguard.errors import ModelError
+from memguard.pretrained import locate
 from tests.local_models.support import SECRET, SECRET_NOTE, SMALL_MODEL
 
 pytestmark = pytest.mark.ollama
-MODEL_FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
 
 def install_ollama(folder):
@@ -33,8 +32,7 @@ def install_ollama(folder):
 def ollama(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ollama")
     program = install_ollama(folder / "environment")
-    for name in MODEL_FILES:
-        hf_hub_download(SMALL_MODEL, name, local_dir=folder / "weights")
+    shutil.copytree(locate(SMALL_MODEL), folder / "weights")
     # Its threads spin while they wait for each other, which is very slow on a busy machine.
     (folder / "Modelfile").write_text("FROM ./weights\nPARAMETER num_thread 1\n")
     with socket.socket() as free:

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memguard import models
+from memguard import models, pretrained
 from memguard.reading import wordpieces
-from memguard.reading.embedding import DEFAULT_MODEL
 
 ASCII = st.characters(min_codepoint=0, max_codepoint=127)
 WORDS = st.sampled_from(
@@ -17,7 +16,8 @@ WORDS = st.sampled_from(
 @pytest.fixture(scope="module")
 def published():
     return {
-        window: models.load_tokenizer(models.hub_file(DEFAULT_MODEL, "tokenizer.json"), window) for window in (8, 256)
+        window: models.load_tokenizer(f"{pretrained.locate(pretrained.RERANKER)}/tokenizer.json", window)
+        for window in (8, 256)
     }
 
 

@@ -12,7 +12,7 @@ from pydantic import Field
 from memguard.cli.chat_models.base import LocalChatModel, Message, WindowError, assistant_message
 from memguard.cli.waiting import waiting
 from memguard.errors import ModelError
-from memguard.models import download_error
+from memguard.pretrained import loading_error, locate
 
 # LangChain runs batches on threads, and a fast tokenizer is not safe to share between them.
 _one_at_a_time = threading.Lock()
@@ -24,7 +24,7 @@ class HuggingFaceChat(LocalChatModel):
 
     @classmethod
     def load(cls, name: str) -> Self:
-        source = os.path.expanduser(name)  # noqa: PTH111  # a Path would turn a hub name's slash round on Windows
+        source = locate(os.path.expanduser(name))  # noqa: PTH111  # a Path would turn a name's slash round on Windows
         with waiting(f"Loading {name}"):
             import torch
             import transformers
@@ -39,7 +39,7 @@ class HuggingFaceChat(LocalChatModel):
                     source, dtype="auto" if on_gpu else torch.float32, use_safetensors=True
                 )
             except Exception as error:
-                raise download_error(name, error) from error
+                raise loading_error(name, error) from error
         if not tokenizer.chat_template:
             raise ModelError(f"{name} has no chat template. Name an instruct model.")
         window = getattr(network.config, "max_position_embeddings", 4096)
