@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memguard import models, pretrained
 from memguard.errors import InputError, ModelError
@@ -50,26 +49,13 @@ class OnnxEmbedder:
         self._session = Lazy(lambda: models.onnx_session(Path(pretrained.locate(self.name), pretrained.ONNX_FILE)))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        token_ids = [wordpieces.encode(text)[0] for text in texts]
-        sums = np.zeros((len(texts), 384), dtype=np.float32)
-        batches = list(models.padded_batches(token_ids))
-        for (batch, _), own in zip(batches, models.across_cores(self._sums, [ids for _, ids in batches]), strict=True):
-            sums[batch] = own
-        return models.unit(sums)
-
-    def _sums(self, ids: NDArray[np.int64]) -> Vectors:
-        mask = np.sign(ids)
-        sums: Vectors = np.einsum("btd,bt->bd", self._states(ids, mask), mask.astype(np.float32))
-        return sums
-
-    def _states(self, ids: NDArray[np.int64], mask: NDArray[np.int64]) -> Vectors:
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids * 0}
-        states: Vectors = self._session().run(None, feed)[0]
-        return states
+        # One text a run: quantisation scales by the whole batch, and a vector must not depend on its company.
+        return np.array(models.across_cores(self.embed_query, texts), dtype=np.float32).reshape(-1, 384)
 
     def embed_query(self, text: str) -> Vectors:
         ids = np.array([wordpieces.encode(text)[0]], dtype=np.int64)
-        return models.unit(self._states(ids, np.sign(ids))[0].sum(axis=0))
+        feed = {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": ids * 0}
+        return models.unit(self._session().run(None, feed)[0][0].sum(axis=0))
 
 
 class SentenceTransformerEmbedder:
