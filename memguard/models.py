@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -21,7 +21,6 @@ Vectors = NDArray[np.float32]
 Loaded = TypeVar("Loaded")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_TOKENS_A_BATCH = 384
 _HEAD_START_SECONDS = 0.0005
 
 
@@ -113,27 +112,13 @@ def onnx_session(path: str | Path) -> Any:
         raise ModelError(f"Cannot load {path}. The file is missing or damaged: fetch it again.") from error
 
 
-def load_tokenizer(path: str | Path, window: int) -> Any:
+def load_tokenizer(description: bytes, window: int) -> Any:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer = Tokenizer.from_buffer(description)
     tokenizer.no_padding()
     tokenizer.enable_truncation(window)
     return tokenizer
-
-
-def padded_batches(token_ids: Sequence[Sequence[int]]) -> Iterator[tuple[list[int], NDArray[np.int64]]]:
-    """Texts of like length together, as (their indexes, their ids padded with 0)."""
-    order = sorted(range(len(token_ids)), key=lambda index: -len(token_ids[index]))
-    while order:
-        width = len(token_ids[order[0]])
-        size = max(1, _TOKENS_A_BATCH // width)
-        batch = order[:size]
-        del order[:size]
-        ids = np.zeros((len(batch), width), dtype=np.int64)
-        for row, index in enumerate(batch):
-            ids[row, : len(token_ids[index])] = token_ids[index]
-        yield batch, ids
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:

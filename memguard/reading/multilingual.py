@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,11 @@ class MultilingualEncoder:
     folder = WEIGHTS / "multilingual"
 
     def __init__(self) -> None:
-        self._tokenizer = Lazy(lambda: models.load_tokenizer(f"{pretrained.locate(BASE)}/tokenizer.json", WINDOW))
+        self._tokenizer = Lazy(self._load_tokenizer)
         self._network = Lazy(self._load)
+
+    def _load_tokenizer(self) -> Any:
+        return models.load_tokenizer(Path(pretrained.locate(BASE), "tokenizer.json").read_bytes(), WINDOW)
 
     def _load(self) -> Any:
         base = pretrained.locate(BASE)

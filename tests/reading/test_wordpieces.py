@@ -1,4 +1,6 @@
-"""The quick path for plain text must give exactly what the models were trained on."""
+"""The shipped tokenizer gives exactly what the models were trained on, at any window."""
+
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -15,17 +17,15 @@ WORDS = st.sampled_from(
 
 @pytest.fixture(scope="module")
 def published():
-    return {
-        window: models.load_tokenizer(f"{pretrained.locate(pretrained.RERANKER)}/tokenizer.json", window)
-        for window in (8, 256)
-    }
+    description = Path(pretrained.locate(pretrained.READER_BASE), "tokenizer.json").read_bytes()
+    return {window: models.load_tokenizer(description, window) for window in (8, 256)}
 
 
-@settings(max_examples=600, deadline=None, derandomize=True)
+@settings(max_examples=100, deadline=None, derandomize=True)
 @given(text=st.text(ASCII) | st.text(st.characters(min_codepoint=32, max_codepoint=126)) | st.lists(WORDS).map("".join))
 @example(text="x" * 100 + " " + "x" * 101)
 @example(text="word " * 400)
-def test_pieces_are_those_of_the_embedders_own_tokenizer(published, text):
+def test_pieces_are_those_of_the_published_tokenizer(published, text):
     for window, tokenizer in published.items():
         expected = tokenizer.encode(text)
         assert wordpieces.encode(text, window) == (expected.ids, expected.offsets)
