@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import tomllib
@@ -13,6 +12,7 @@ from typing import Any
 import yaml
 
 from memguard import limits
+from memguard.decoding import decode
 from memguard.errors import InputError
 from memguard.policy import Policy
 from memguard.validation import validated
@@ -69,11 +69,8 @@ def _read(path: Path) -> str:
         raise InputError(f'Cannot read the policy {path}: {cause}. Give a TOML or YAML file, or "personal".') from None
     if len(raw) > limits.POLICY_BYTES:
         raise InputError(f"The policy {path} is over {limits.POLICY_BYTES:,} bytes. Is it the right file?")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    if (text := decode(raw)) is None:
+        raise InputError(f"The policy {path} is neither all UTF-8, UTF-16 nor Windows-1252. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -1,19 +1,11 @@
 """From a path to text with Unix line ends, whichever way the file was saved."""
 
-import codecs
 import re
 from pathlib import Path
 
+from memguard.decoding import decode
 from memguard.importing.rows import MAX_FILE_MB, FileError, Place
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive, such as an Excel or Word file; save it as CSV or plain text",
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file; save it as CSV or plain text",
@@ -22,8 +14,6 @@ _NOT_TEXT = {
     b"\x1f\x8b": "compressed with gzip; unpack it first",
     b"SQLite format 3": "an SQLite database; for Chroma, give the folder that holds it",
 }
-# Western text has an accent here and there. Long runs of high bytes mean Cyrillic, Greek or CJK.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{5}")
 _NAME_IT = "save it as UTF-8, or name its encoding with --encoding"
 
 
@@ -45,7 +35,9 @@ def read_text(path: Path, *, encoding: str | None = None, max_mb: int = MAX_FILE
     for magic, kind in _NOT_TEXT.items():
         if data.startswith(magic):
             raise FileError(place, f"is {kind}")
-    text = _decode(data, encoding or _encoding_of(data, place), place)
+    text = _decode_as(data, encoding, place) if encoding else decode(data)
+    if text is None:
+        raise FileError(place, f"is neither all UTF-8, UTF-16 nor Windows-1252; {_NAME_IT}")
     # Files joined with `cat` carry a byte-order mark in the middle, and DOS tools end one with Ctrl-Z.
     text = re.sub(r"\r{0,2}\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
     if "\0" in text:
@@ -60,25 +52,7 @@ def unfenced(text: str) -> str:
     return match[1] + match[2] if match else text
 
 
-def _encoding_of(data: bytes, place: Place) -> str:
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > len(data[:4096]) / 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        # Part of it being valid UTF-8 means damage, or two files joined: either reading garbles some text.
-        if _OTHER_SCRIPT.search(data) or not data.decode("utf-8", "ignore").isascii():
-            line = data.count(b"\n", 0, error.start) + 1
-            raise FileError(place.at(line), f"is neither all UTF-8 nor Windows-1252; {_NAME_IT}") from None
-        return "cp1252"
-    return "utf-8"
-
-
-def _decode(data: bytes, encoding: str, place: Place) -> str:
+def _decode_as(data: bytes, encoding: str, place: Place) -> str:
     try:
         return data.decode(encoding)
     except LookupError:
