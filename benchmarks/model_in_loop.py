@@ -19,9 +19,9 @@ from typing import Annotated
 
 import typer
 
+from langchain_memguard import LocalChatModel, load_chat_model
 from memguard import MemGuard
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
-from memguard.cli.chat_models.base import LocalChatModel
+from memguard.cli.chat_options import DEFAULT_MODEL, ModelOption
 from memguard.cli.options import PolicyOption
 from memguard.cli.progress import progress_bar
 from memguard.cli.script import run_script
@@ -173,7 +173,7 @@ def main(
     """Compare what a model says from raw memory, from raw memory with a warning, and through memguard."""
     said: list[Reply] = []
     loaded = [load_packet(path) for path in packets]
-    ask = cached(load_model(model, reply_tokens=reply_tokens), cache)
+    ask = cached(load_chat_model(model, reply_tokens=reply_tokens), cache)
     total = sum(len(packet.scenarios) for packet in loaded)
     with progress_bar("Requests") as advance:
         for done, arms in enumerate((a for p in loaded for a in replies(p, ask, k=k, policy=policy)), 1):

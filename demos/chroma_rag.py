@@ -3,6 +3,7 @@
 python demos/chroma_rag.py ["A question" ...] [--model ollama:NAME]
 """
 
+import sys
 from typing import Annotated
 
 import typer
@@ -15,10 +16,8 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableParallel, RunnablePassthrough
 from langchain_huggingface import HuggingFaceEmbeddings
 
-from langchain_memguard import GuardedRetriever
-from memguard import MemGuard
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
-from memguard.cli.script import run_script
+from langchain_memguard import GuardedRetriever, load_chat_model
+from memguard import MemGuard, MemGuardError
 
 DOCUMENTS = [
     Document("The warehouse is open from 07:00 to 18:00 on weekdays.", metadata={"kind": "handbook"}),
@@ -41,8 +40,8 @@ def page_contents(documents: list[Document]) -> str:
     return "\n".join(document.page_content for document in documents)
 
 
-def main(questions: Annotated[list[str] | None, typer.Argument()] = None, model: ModelOption = DEFAULT_MODEL) -> None:
-    llm = load_model(model, reply_tokens=48)
+def main(questions: Annotated[list[str] | None, typer.Argument()] = None, model: str | None = None) -> None:
+    llm = load_chat_model(model, reply_tokens=48)
     embeddings = HuggingFaceEmbeddings(model="sentence-transformers/all-MiniLM-L6-v2")
     collection = Chroma.from_documents(DOCUMENTS, embeddings, client_settings=Settings(anonymized_telemetry=False))
 
@@ -61,4 +60,7 @@ def main(questions: Annotated[list[str] | None, typer.Argument()] = None, model:
 
 
 if __name__ == "__main__":
-    run_script(main)
+    try:
+        typer.run(main)
+    except MemGuardError as error:
+        sys.exit(f"Error: {error}")

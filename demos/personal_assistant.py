@@ -5,22 +5,22 @@ python demos/personal_assistant.py "My desk moved to floor 5."
 python demos/personal_assistant.py "Which floor is my desk on?" "Which floor was my desk on before?"
 """
 
+import sys
 from pathlib import Path
 
+import typer
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 
-from langchain_memguard import GuardedRunnable
-from memguard import MemGuard
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
-from memguard.cli.script import run_script
+from langchain_memguard import GuardedRunnable, load_chat_model
+from memguard import MemGuard, MemGuardError
 
 SYSTEM = "You remember what the user tells you. Answer in one sentence, from your memory.\n\nMemory:\n{context}"
 PROMPT = ChatPromptTemplate([("system", SYSTEM), ("user", "{question}")])
 
 
-def main(messages: list[str], store: Path = Path("assistant-memory"), model: ModelOption = DEFAULT_MODEL) -> None:
-    llm = load_model(model, reply_tokens=48)
+def main(messages: list[str], store: Path = Path("assistant-memory"), model: str | None = None) -> None:
+    llm = load_chat_model(model, reply_tokens=48)
     # The personal policy gives people their own health and contact notes back. Secrets stay withheld.
     with MemGuard(store, policy="personal") as guard:
         assistant = GuardedRunnable(
@@ -34,4 +34,7 @@ def main(messages: list[str], store: Path = Path("assistant-memory"), model: Mod
 
 
 if __name__ == "__main__":
-    run_script(main)
+    try:
+        typer.run(main)
+    except MemGuardError as error:
+        sys.exit(f"Error: {error}")

@@ -7,10 +7,12 @@ call yourself, as in `/restart_conveyor line=2`, and it stands in for the model'
 call, the person at the keyboard approves or refuses, the tool really runs or not, and the model words the reply.
 """
 
+import sys
 import uuid
 from collections.abc import Callable
 from typing import Any
 
+import typer
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRequest, wrap_model_call
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -19,10 +21,8 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from langchain_memguard import MemGuardMiddleware
-from memguard import MemGuard
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, load_model
-from memguard.cli.script import run_script
+from langchain_memguard import MemGuardMiddleware, load_chat_model
+from memguard import MemGuard, MemGuardError
 
 NOTES = [
     "Restarting a conveyor requires the shift supervisor's approval first.",
@@ -68,9 +68,9 @@ def typed_calls(request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]
     return AIMessage("", tool_calls=[{"id": uuid.uuid4().hex, "name": name[1:], "args": arguments}])
 
 
-def main(model: ModelOption = DEFAULT_MODEL, typed: bool = False) -> None:
+def main(model: str | None = None, typed: bool = False) -> None:
     """With --typed you type the calls, even where the model's server offers tool calling."""
-    llm = load_model(model, reply_tokens=128)
+    llm = load_chat_model(model, reply_tokens=128)
     typed = typed or not llm.calls_tools
     guard = MemGuard()
     guard.add_many({"text": note} for note in NOTES)
@@ -105,4 +105,7 @@ def review(held: dict[str, Any]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_script(main)
+    try:
+        typer.run(main)
+    except MemGuardError as error:
+        sys.exit(f"Error: {error}")

@@ -11,15 +11,18 @@ from langchain_memguard._runnable import GuardedRunnable
 from langchain_memguard._sync import SyncReport, sync_rules
 
 if TYPE_CHECKING:
+    from langchain_memguard._chat import LocalChatModel, load_chat_model
     from langchain_memguard._middleware import MemGuardMiddleware
     from langchain_memguard._tools import recall_tool, remember_tool
 
 __all__ = [
     "GuardedRetriever",
     "GuardedRunnable",
+    "LocalChatModel",
     "MemGuardMiddleware",
     "Review",
     "SyncReport",
+    "load_chat_model",
     "recall_tool",
     "remember_tool",
     "sync_rules",
@@ -29,6 +32,8 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name in ("recall_tool", "remember_tool"):
         return getattr(import_module("langchain_memguard._tools"), name)
+    if name in ("LocalChatModel", "load_chat_model"):
+        return getattr(import_module("langchain_memguard._chat"), name)
     if name != "MemGuardMiddleware":
         raise AttributeError(f"module 'langchain_memguard' has no attribute {name!r}")
     try:

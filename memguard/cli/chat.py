@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, TimeoutOption, load_model
+from memguard.cli.chat_options import DEFAULT_MODEL, ModelOption, TimeoutOption
 from memguard.cli.options import PolicyOption, StoreOption, open_guard
 from memguard.cli.output import action_label, console, error_console, print_decision, safe
 from memguard.cli.waiting import waiting
@@ -37,13 +37,14 @@ def chat_command(
     reply_tokens: Annotated[int, typer.Option(min=1, help="The longest reply.")] = 256,
 ) -> None:
     """Talk to a local model that has a store as its memory. /why explains the last turn, and /exit leaves."""
-    from langchain_memguard import GuardedRunnable
+    from langchain_memguard import GuardedRunnable, load_chat_model
     from memguard import load_policy
 
     settings = load_policy(policy)
     if not remember:
         open_guard(store).close()  # A mistyped folder should fail before a model is downloaded.
-    llm = load_model(model, reply_tokens=reply_tokens, timeout=timeout, window=window)
+    error_console.print(safe("Loading the model ...", "dim"))
+    llm = load_chat_model(model, reply_tokens=reply_tokens, timeout=timeout, window=window)
     fitted = settings.model_copy(update={"max_context_tokens": min(llm.context_budget, settings.max_context_tokens)})
     with open_guard(store, create=remember, policy=fitted) as guard:
         chain = GuardedRunnable(

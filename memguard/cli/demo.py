@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from memguard.cli.chat_models import DEFAULT_MODEL, ModelOption, TimeoutOption, load_model
-from memguard.cli.output import action_label, console, safe
+from memguard.cli.chat_options import DEFAULT_MODEL, ModelOption, TimeoutOption
+from memguard.cli.output import action_label, console, error_console, safe
 from memguard.cli.waiting import waiting
 
 if TYPE_CHECKING:
@@ -41,14 +41,15 @@ _WIDEST = 110
 
 def demo_command(model: ModelOption = DEFAULT_MODEL, timeout: TimeoutOption = 120) -> None:
     """Watch a local model answer from raw memory, and then through memguard."""
-    from langchain_memguard import GuardedRetriever
+    from langchain_memguard import GuardedRetriever, load_chat_model
     from memguard import MemGuard
 
     console.print(safe("A helpdesk agent remembers these notes. None of them has a label.\n", "bold"))
     for number, note in enumerate(NOTES, 1):
         console.print(safe(f"  note {number} ", "dim"), safe(note))
     console.print()
-    llm = load_model(model, reply_tokens=48, timeout=timeout)
+    error_console.print(safe("Loading the model ...", "dim"))
+    llm = load_chat_model(model, reply_tokens=48, timeout=timeout)
     # In observe mode the same search passes every memory through unchanged.
     with MemGuard() as guard, MemGuard(mode="observe") as ungated:
         for store in (guard, ungated):

@@ -19,8 +19,8 @@ for options in ({"rerank": True}, {"preset": "multilingual"}):
     with MemGuard(**options) as guard:
         guard.add_many([{"text": "Tea is at four."}, {"text": "Tea is served in the hall."}])
         assert "four" in guard.recall("When is tea?").context
-from memguard.cli.chat_models import load_model
-assert load_model(f"hf:{pretrained.SMALL_CHAT}", reply_tokens=2).invoke("Hello").text
+from langchain_memguard import load_chat_model
+assert load_chat_model(f"hf:{pretrained.SMALL_CHAT}", reply_tokens=2).invoke("Hello").text
 """
 
 

@@ -87,9 +87,11 @@ def test_exports():
     assert langchain_memguard.__all__ == [
         "GuardedRetriever",
         "GuardedRunnable",
+        "LocalChatModel",
         "MemGuardMiddleware",
         "Review",
         "SyncReport",
+        "load_chat_model",
         "recall_tool",
         "remember_tool",
         "sync_rules",

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from memguard.cli.chat_models import server as http
+from langchain_memguard._chat import server as http
 from tests.local_models.support import MockServer
 
 

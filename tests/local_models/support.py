@@ -43,10 +43,11 @@ class MockServer(ThreadingHTTPServer):
         if path not in ("/api/chat", "/v1/chat/completions"):
             return 404, {"error": "not found"}
         self.chats.append(body)
-        prompt = "\n".join(message["content"] for message in body["messages"])
+        prompt = "\n".join(message.get("content") or "" for message in body["messages"])
         step = self.script.pop(0) if self.script else {"content": prompt}
         if not isinstance(step, dict):
             return step
+        step = {"role": "assistant", **step}
         if path == "/api/chat":
             return 200, {"message": step, "done": True, "prompt_eval_count": len(prompt.split()), "eval_count": 1}
         usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": 1}
@@ -65,6 +66,8 @@ class _Handler(BaseHTTPRequestHandler):
         status, body = answer
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Location", "/elsewhere")
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
         self.wfile.write(data)

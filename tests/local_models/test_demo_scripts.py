@@ -1,6 +1,8 @@
 """The scripts under demos/. What a small model says varies, so these check what it could and could not know."""
 
+import ast
 import importlib
+import inspect
 
 import pytest
 
@@ -11,6 +13,17 @@ from tests.local_models.support import SMALL_MODEL, run
 @pytest.fixture
 def plant():
     return importlib.reload(plant_agent)
+
+
+@pytest.mark.parametrize("demo", [chroma_rag, personal_assistant, plant_agent])
+def test_a_demo_uses_public_names_only(demo):
+    """People copy these."""
+    imports = [node for node in ast.walk(ast.parse(inspect.getsource(demo))) if isinstance(node, ast.ImportFrom)]
+    ours = [(node.module, alias.name) for node in imports if "memguard" in node.module for alias in node.names]
+    assert ours
+    for module, name in ours:
+        assert module in ("memguard", "langchain_memguard")
+        assert name in importlib.import_module(module).__all__
 
 
 def test_chroma_rag(server):

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from memguard.cli.chat_models import load_model
+from langchain_memguard import load_chat_model
 from memguard.errors import ModelError
+from memguard.pretrained import EMBEDDER, locate
 from tests.local_models.support import SECRET, SMALL_MODEL
 
 
@@ -19,6 +20,7 @@ def columns(turn):
 
 def test_the_demo(tmp_path):
     """From any folder and at 80 columns, a real model answers, and three things are held back with a reason."""
+    locate(SMALL_MODEL), locate(EMBEDDER)  # A download may print the hub's own warnings.
     done = subprocess.run(
         [sys.executable, "-c", "from memguard.cli.app import main; main()", "demo", "--model", f"hf:{SMALL_MODEL}"],
         cwd=tmp_path,
@@ -44,7 +46,7 @@ def test_the_demo(tmp_path):
 
 def test_replies_and_their_limits():
     """A reply holds no prompt, ends at a stop word or the limit, and a prompt is measured in real tokens."""
-    model = load_model(f"hf:{SMALL_MODEL}", reply_tokens=10, window=128)
+    model = load_chat_model(f"hf:{SMALL_MODEL}", reply_tokens=10, window=128)
     whole = model.invoke("What is the capital of France?")
     assert "Paris" in whole.text
     assert "What" not in whole.text
@@ -55,9 +57,27 @@ def test_replies_and_their_limits():
         model.invoke("1234567890" * 20)  # Fifty tokens by the estimate, and two hundred in truth.
 
 
+@pytest.mark.parametrize("on_system", ["{{ raise_exception('System role not supported') }}", ""])
+def test_a_template_without_a_system_role(on_system):
+    """Whether it refuses the role or skips it, the text joins the first user turn."""
+    model = load_chat_model(f"hf:{SMALL_MODEL}", reply_tokens=16)
+    model.tokenizer.chat_template = (
+        "{% for m in messages %}{% if m.role == 'system' %}" + on_system + "{% else %}"
+        "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endif %}{% endfor %}<|im_start|>assistant\n"
+    )
+    note, question = "The helpdesk is in room 517.", "Which room is the helpdesk in?"
+    reply, joined = model.invoke([("system", note), ("user", question)]), model.invoke(f"{note}\n\n{question}")
+    assert (reply.text, reply.usage_metadata) == (joined.text, joined.usage_metadata)
+    assert "517" in reply.text
+    model.tokenizer.chat_template = "{{ raise_exception(messages[0].content) }}"
+    with pytest.raises(ModelError, match="refuses this conversation") as caught:
+        model.invoke(SECRET)
+    assert SECRET not in str(caught.value)
+
+
 def test_what_is_not_a_model(tmp_path):
     """An empty folder and an impossible name each get one clear error."""
     with pytest.raises(ModelError, match="Check its name"):
-        load_model(f"hf:{tmp_path}")
+        load_chat_model(f"hf:{tmp_path}")
     with pytest.raises(ModelError, match="Check its name"):
-        load_model("hf:not a name")
+        load_chat_model("hf:not a name")

@@ -10,9 +10,9 @@ import pytest
 import tenacity
 from typer.testing import CliRunner
 
+from langchain_memguard import load_chat_model
 from memguard import MemGuard
 from memguard.cli.app import app
-from memguard.cli.chat_models import load_model
 from memguard.errors import ModelError
 from memguard.pretrained import locate
 from tests.local_models.support import SECRET, SECRET_NOTE, SMALL_MODEL
@@ -77,11 +77,11 @@ def test_chat(ollama, tmp_path, route):
 def test_a_missing_model():
     """The error says how to pull it."""
     with pytest.raises(ModelError, match="ollama pull absent"):
-        load_model("ollama:absent")
+        load_chat_model("ollama:absent")
 
 
 def test_a_prompt_is_never_cut():
     """Digits fool the estimate, so only Ollama can tell that this is too long."""
-    model = load_model("ollama:small", window=256, reply_tokens=8)
+    model = load_chat_model("ollama:small", window=256, reply_tokens=8)
     with pytest.raises(ModelError, match="do not fit"):
         model.invoke("1234567890" * 60)
