@@ -3,8 +3,8 @@
 import numpy as np
 
 from memguard import MemGuard
+from memguard.reading.embedding import default_embedder
 from memguard.reading.encoder import EnglishEncoder
-from memguard.retrieval.embedding import default_embedder
 
 TEXTS = [
     "Tea is at four.",

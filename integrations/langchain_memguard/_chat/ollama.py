@@ -46,7 +46,7 @@ class OllamaChat(LocalChatModel):
                 **http_options(server.url),
             },
         )
-        shown = server.ask(lambda: client._client.show(name))
+        shown = server.ask(lambda: client.show())
         sizes = [size for key, size in (shown.modelinfo or {}).items() if key.endswith(".context_length")]
         window, calls_tools = min([*sizes, _LARGEST_WINDOW]), "tools" in (shown.capabilities or ())
         return cls(model=name, client=client, server=server, window=window, calls_tools=calls_tools)
@@ -57,7 +57,8 @@ class OllamaChat(LocalChatModel):
         options |= {"options": settings | {"stop": stop} if stop else settings, "stream": False}
 
         def request() -> AIMessage:
-            [answer] = self.client._generate(messages, **options).generations  # `invoke` would report it twice.
+            # Not `invoke`, which would report the call to callbacks a second time.
+            [answer] = self.client._generate(messages, **options).generations  # noqa: SLF001
             reply: AIMessage = answer.message
             # Only an answer that Ollama has marked as done has this, so half a reply is an error.
             reply.response_metadata["finish_reason"] = answer.generation_info["done_reason"]
@@ -67,6 +68,9 @@ class OllamaChat(LocalChatModel):
 
 
 class _ChatOllama(ChatOllama):
+    def show(self) -> Any:
+        return self._client.show(self.model)
+
     def _convert_messages_to_ollama_messages(self, messages: list[BaseMessage]) -> Any:
         """Ollama matches a result to its call by `tool_name`, which ChatOllama leaves out."""
         names = {call["id"]: call["name"] for m in messages if isinstance(m, AIMessage) for call in m.tool_calls}

@@ -67,7 +67,8 @@ class OpenAICompatibleChat(LocalChatModel):
         options["extra_body"] = {"max_tokens": self.reply_tokens}
 
         def request() -> AIMessage:
-            [answer] = self.client._generate(messages, stop, **options).generations  # `invoke` would report it twice.
+            # Not `invoke`, which would report the call to callbacks a second time.
+            [answer] = self.client._generate(messages, stop, **options).generations  # noqa: SLF001
             reply: AIMessage = answer.message
             reply.response_metadata["finish_reason"] = answer.generation_info["finish_reason"]
             return reply
