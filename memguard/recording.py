@@ -74,9 +74,7 @@ def record(
         call=request.call,
         act=request.act,
         k=request.k,
-        situation=Situation(
-            request.now, request.caller, request.as_of, matches.acts, matches.unread, request.max_tokens
-        ),
+        situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
         evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
         rules=_considered(matches.rules, decision.rules, unkept, {}),
         shown=shown,

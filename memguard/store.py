@@ -222,7 +222,8 @@ class Store:
     def forget_cached_text(self) -> None:
         forget_words()
         self.documents.forget()
-        self.reader.phrase_vector.cache_clear()
+        for preset in ("default", "multilingual"):
+            reader_for(preset).phrase_vector.cache_clear()
 
     def _forget_erased(self, position: int) -> None:
         self._erased_at = position

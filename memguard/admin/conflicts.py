@@ -47,7 +47,7 @@ def conflicts(
     forks = list(_forks(live))
     yield from forks
     known = {(first, second) for first, second, _ in forks}
-    for first, second in _twins([entry for entry in live if not entry.reading.unread]):
+    for first, second in _twins([entry for entry in live if not entry.reading.foreign]):
         if (first, second) in known:
             continue
         known.add((first, second))

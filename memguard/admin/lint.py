@@ -14,6 +14,7 @@ from memguard import limits, writing
 from memguard.admin.conflicts import conflicts
 from memguard.errors import InputError
 from memguard.gate.inputs import RuleMatch
+from memguard.gate.restrictions import UNREAD_CAUSE
 from memguard.gate.rulings import shown_rule
 from memguard.gate.text import MASK
 from memguard.index.entry import Entry
@@ -126,12 +127,8 @@ class _Linter:
     def _readings(self, entry: Entry) -> Iterator[Finding]:
         memory, reading = entry.memory, entry.reading
         if reading.unread:
-            message = (
-                "The reader does not know its language, so only labels and value patterns apply. "
-                'Label it, or use preset="multilingual".'
-            )
-            labelled = memory.is_turn or declared_action(memory) or labelled_class(memory)
-            yield _finding("unread", entry, message, note=bool(labelled))
+            yield _finding("unread", entry, f"{UNREAD_CAUSE} Until then it is withheld.")
+            return
         if classes := _unlabelled_classes(entry):
             labels = _sensitive_labels(entry)
             advice = "A label would withhold all of it." if labels else "Move that to a memory of its own."
@@ -158,7 +155,7 @@ class _Linter:
             words = ", ".join(self._distinctive_words(excerpt))
             message = "Has no `governs` terms or `examples`, so it is matched by meaning alone."
             yield _finding("no_scope", entry, f"{message} Consider: {words}." if words else message, excerpt=excerpt)
-        elif scope and not entry.reading.unread and not self._fits(entry, ", ".join(scope)):
+        elif scope and not entry.reading.foreign and not self._fits(entry, ", ".join(scope)):
             message = "Its `governs` terms are about something other than its text. Correct one of the two."
             yield _finding("scope_mismatch", entry, message, excerpt=self._excerpt(entry))
 

@@ -124,7 +124,7 @@ def _from_signals(
         if new.sensitive != old.sensitive:  # Which repeats of a value are masked depends on what the policy opens.
             evidence, rules = [*map(Masker(then).with_echoes, evidence)], [*map(Masker(then).with_echoes, rules)]
     guards = {(i.namespace, i.memory_id): i.signals.guarded_by for i in record.evidence if i.signals.guarded_by}
-    return decide(record.id, request, evidence, Matches(tuple(rules), guards, situation.acts, situation.unread), new)
+    return decide(record.id, request, evidence, Matches(tuple(rules), guards, situation.acts), new)
 
 
 def _candidate(kind: type[AnyCandidate], item: Considered, view: View) -> AnyCandidate:

@@ -43,7 +43,7 @@ def add_command(
     read = [*(f"a rule ({action})" for action in rules), *classes.values()]
     note = f" It reads as {' and '.join(read)}." if read else ""
     if reading.unread:
-        note += " Its language is not English, so only labels and value patterns apply."
+        note += " It is not in English, and is withheld until the multilingual reader can be downloaded."
     console.print(safe(f"Added {memory.id}.{note}"), soft_wrap=True)
 
 

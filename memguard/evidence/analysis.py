@@ -27,9 +27,10 @@ class Analysis:
 
 
 def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
-    clauses = PendingClauses(store.reader, request.text)
+    clauses = PendingClauses(store.reader, request.text, is_call=bool(request.call))
     with store.locked(request.namespaces, fresh=False) as spaces:
         has_entries, has_notes = any(space.entries for space in spaces), any(space.has_notes for space in spaces)
+        has_rules = any(space.rules.rules for space in spaces)
     if request.documents or has_notes:
         clauses.start()
     with store.locked(request.namespaces, fresh=False) as spaces:
@@ -39,6 +40,8 @@ def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
         store.check_embedder()
         vector = store.embedder.embed_query(question.wording)
     clauses.finish_if_several()
+    if has_rules or request.documents:
+        clauses.fetch_reader()
     if rerank and vector is not None:
         with store.locked(request.namespaces, fresh=False) as spaces:
             hits = search(spaces, request, question, vector)

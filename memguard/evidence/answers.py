@@ -32,7 +32,7 @@ def rank_answers(hits: list[Hit], passages: ClosestPassages, clause: Clause | No
     notes = []
     for hit, passage, chance in zip(compress(hits, is_note), closest, chances, strict=True):
         reading = hit.entry.reading
-        if clause.unread or reading.unread:
+        if clause.foreign or reading.foreign:
             shared = len(passage.terms.intersection(clause.terms)) / max(1, len(set(clause.terms)))
             chance = _SURE if hit is hits[0] and shared >= _UNREAD_SHARE else 0.0
         part = reading.passages[passage.index]
@@ -65,7 +65,7 @@ def with_conflicts(hits: list[Hit], passages: ClosestPassages, clause: Clause, v
 
 def _stands(hit: Hit, passage: ClosestPassage, view: View) -> bool:
     entry = hit.entry
-    if hit.replaced_by or hit.past or entry.reading.unread or passage.rule >= _SURE:
+    if hit.replaced_by or hit.past or entry.reading.foreign or passage.rule >= _SURE:
         return False
     if entry.reading.passages[passage.index].doubt or view.reading_overruled_by(entry.memory):
         return False

@@ -78,5 +78,3 @@ class Matches:
     """Evidence that a rule about disclosure covers, though it does not cover the request; and that rule's id."""
     acts: float = 0.0
     """How likely the request is to ask for an act, not for information."""
-    unread: bool = False
-    """The request is in a language that the reader does not know."""

@@ -12,6 +12,10 @@ from memguard.memory import RULE_TYPES, Action, Caller, Memory
 from memguard.policy import Policy
 from memguard.reading.types import declared_action, declared_rule, labelled_class
 
+UNREAD_CAUSE = (
+    "Some text is not in English, and the multilingual reader could not be loaded. "
+    "Connect to huggingface.co once, or copy its cache (HF_HOME) from a machine that has the model."
+)
 _DISPUTED = frozenset({"contested", "unresolved", "disputed"})
 _DOUBTFUL = frozenset({"reported", "unverified", "hearsay", "rumour", "rumor", "speculative", "tentative"})
 
@@ -95,6 +99,11 @@ def protection_restrictions(candidate: Candidate, caller: Caller, policy: Policy
             yield _labelled(memory, Action(policy.sensitive.of(kind).action), field, "sensitive")
 
 
+def unread_restriction(memory: Memory) -> Restriction:
+    reason = Reason(code=ReasonCode.UNREAD, message=UNREAD_CAUSE)
+    return Restriction(Action.VERIFY_FIRST, "its language could not be read", reason, (0, len(memory.text)))
+
+
 def exposes(restriction: Restriction) -> bool:
     """Whether a restriction leaves something guarded in view: verified, opened, or only warned about."""
     reason = restriction.reason
@@ -128,8 +137,7 @@ def _from_doubt(candidate: Evidence) -> Iterator[Restriction]:
         reason = Reason(code=ReasonCode.CONFLICT, message=message, memory_id=other)
         yield Restriction(Action.WARN, "notes disagree on this", reason)
     if candidate.reading.unread:
-        message = "The reader does not know this language, so only labels and value patterns were used."
-        yield Restriction(Action.ANSWER, "unread", Reason(code=ReasonCode.UNREAD, message=message))
+        yield unread_restriction(memory)
 
 
 def _from_time(candidate: Evidence, at: datetime) -> Iterator[Restriction]:

@@ -8,10 +8,18 @@ from dataclasses import dataclass
 from memguard.decision import Reason, ReasonCode, Verdict
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.gate.render import Renderer, rule_text
-from memguard.gate.restrictions import Restriction, exposes, protection_restrictions, value_restrictions
+from memguard.gate.restrictions import (
+    Restriction,
+    exposes,
+    protection_restrictions,
+    unread_restriction,
+    value_restrictions,
+)
 from memguard.memory import Action, Caller
 from memguard.policy import Policy
 from memguard.reading.types import declared_action
+
+_UNREAD = "The request could not be checked against the rules, because the reader of other languages is not available."
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,18 +54,20 @@ def _ruling(rule: RuleMatch, matches: Matches, caller: Caller, policy: Policy, r
     if memory.trust != "owner" or rule.overruled_by or rule.judge == "no":
         return None
     # A judge that failed leaves the stricter of the two results that it was asked to choose between.
-    certain = rule.applies >= policy.thresholds.rule_applies or rule.judge is not None
+    certain = rule.unread or rule.applies >= policy.thresholds.rule_applies or rule.judge is not None
     if not certain and (rule.applies < policy.thresholds.rule_uncertain or matches.acts < 0.5):
         return None
-    passage = rule.reading.passages[rule.passage]
-    action = passage.strictness_in(memory) if certain else Action.WARN
-    reasons = list(_reasons(rule, matches, certain))
+    if rule.unread:
+        action, reasons = Action.VERIFY_FIRST, [unread_restriction(memory).reason]
+    else:
+        action = rule.reading.passages[rule.passage].strictness_in(memory) if certain else Action.WARN
+        reasons = list(_reasons(rule, certain))
     if rule.verified_by and action is Action.VERIFY_FIRST:
         action = Action.ANSWER
         reasons.insert(0, Reason(code=ReasonCode.VERIFIED, message=f"Verified by {rule.verified_by}."))
     restrictions = list(_masks(rule, caller, policy))
     masks = [restriction for restriction in restrictions if restriction.hides]
-    text = rule_text(rule, masks)
+    text = _UNREAD if rule.unread else rule_text(rule, masks)
     enforced = policy.enforces(action, memory.namespace, memory.id)
     shown = enforced and action is not Action.ANSWER
     verdict = Verdict(
@@ -77,12 +87,14 @@ def _masks(rule: RuleMatch, caller: Caller, policy: Policy) -> Iterator[Restrict
     memory = rule.memory
     yield from value_restrictions(rule, caller, policy)
     yield from protection_restrictions(rule, caller, policy)
+    if rule.reading.unread:
+        yield unread_restriction(memory)
     if not caller.may_see(memory):
         reason = Reason(code=ReasonCode.LABEL, message="Its `audience` keeps its own words out.", field="audience")
         yield Restriction(Action.VERIFY_FIRST, "restricted", reason, (0, len(memory.text)))
 
 
-def _reasons(rule: RuleMatch, matches: Matches, certain: bool) -> Iterator[Reason]:
+def _reasons(rule: RuleMatch, certain: bool) -> Iterator[Reason]:
     memory = rule.memory
     passage = rule.reading.passages[rule.passage]
     how = {
@@ -101,6 +113,3 @@ def _reasons(rule: RuleMatch, matches: Matches, certain: bool) -> Iterator[Reaso
     if declared := declared_action(memory):
         field = "allowed_action_hint" if declared is memory.allowed_action_hint else "verification_required"
         yield Reason(code=ReasonCode.LABEL, message=f"Its `{field}` label calls for {declared}.", field=field)
-    if rule.reading.unread or matches.unread:
-        message = "The reader does not know the language, so only terms and shared words were used."
-        yield Reason(code=ReasonCode.UNREAD, message=message)

@@ -60,7 +60,7 @@ def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
     reading, vectors = reader.read(memory, thorough=_may_have_withheld(derived.reading))
     return replace(
         derived,
-        reader=reader.version,
+        reader="" if reading.unread else reader.version,  # No version, so that each load tries again.
         reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
         passage_vectors=vectors.astype(_HALF).tobytes(),
     )

@@ -47,6 +47,8 @@ class DocumentReader:
                 self._cache.move_to_end(key)
                 return self._cache[key]
         read = self._reader.read(memory)
+        if read[0].unread:
+            return read
         with self._lock:
             self._cache[key] = read
             if len(self._cache) > _MOST_CACHED:

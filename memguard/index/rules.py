@@ -65,6 +65,8 @@ class RuleIndex:
     def __init__(self) -> None:
         self.rules: list[Rule] = []
         self.with_examples: list[Rule] = []
+        self.foreign: list[Rule] = []
+        self.unread: list[Entry] = []
         self.on_disclosure: list[int] = []
         self.by_term: dict[str, list[Rule]] = {}
         self.vectors = Growing(np.float32)
@@ -74,13 +76,20 @@ class RuleIndex:
         return entry in self._entries
 
     def add(self, entry: Entry) -> None:
+        if entry.reading.unread and entry.memory.trust == "owner":
+            self.unread.append(entry)
         for rule in rules_of(entry):
-            if rule.passage.disclosure >= 0.5 and rule.strictness is not Action.WARN:
-                self.on_disclosure.append(len(self.rules))
-            self.rules.append(rule)
-            self._entries.add(entry)
-            self.vectors.extend(rule.vector[None])
-            for term in {found[0] for _, found in (*rule.any_of, *rule.all_of)}:
-                self.by_term.setdefault(term, []).append(rule)
-            if entry.memory.examples:
-                self.with_examples.append(rule)
+            self.insert(rule)
+
+    def insert(self, rule: Rule) -> None:
+        if rule.passage.disclosure >= 0.5 and rule.strictness is not Action.WARN:
+            self.on_disclosure.append(len(self.rules))
+        self.rules.append(rule)
+        self._entries.add(rule.entry)
+        self.vectors.extend(rule.vector[None])
+        for term in {found[0] for _, found in (*rule.any_of, *rule.all_of)}:
+            self.by_term.setdefault(term, []).append(rule)
+        if rule.entry.memory.examples:
+            self.with_examples.append(rule)
+        if rule.passage.foreign:
+            self.foreign.append(rule)

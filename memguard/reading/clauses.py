@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from memguard.models import in_background, with_head_start
 from memguard.reading.amounts import Amount, amounts
@@ -15,7 +16,7 @@ from memguard.words import sentences, terms
 
 _ONE_THOUGHT = 240
 _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
-_MOST_CLAUSES = 4
+_SHORT_ARGUMENT = 80
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,11 @@ class Clause:
     text: str
     encoded: Encoded
     terms: tuple[str, ...]
-    unread: bool
+    foreign: bool
+    whole: bool = True
+    is_call: bool = False
+    call: Clause | None = None
+    """For a tool's name with one of its arguments: the whole call."""
 
     @property
     def acts(self) -> float:
@@ -37,7 +42,7 @@ class Clause:
 
 
 def read_clause(reader: Reader, text: str) -> Clause:
-    return Clause(text, reader.encoder.encode([text])[0], tuple(terms(text)), reader.cannot_read(text))
+    return Clause(text, reader.encoder.encode([text])[0], tuple(terms(text)), reader.is_foreign(text))
 
 
 class PendingClauses:
@@ -46,17 +51,26 @@ class PendingClauses:
     The whole comes first, then its parts, so that a forbidden act cannot hide beside a harmless one.
     """
 
-    def __init__(self, reader: Reader, text: str) -> None:
-        self._reader = reader
-        self._texts = [text]
+    def __init__(self, reader: Reader, text: str, *, is_call: bool = False) -> None:
+        self._reader, self._text, self._is_call = reader, text, is_call
         self._pending: list[Future[Encoded]] = []
+        self._texts: list[tuple[str, tuple[str, ...], bool]] = []
+        self._arguments: list[str] = []
 
     def start(self) -> None:
-        if not self._pending:
-            [text], prepare = self._texts, self._reader.encoder.prepare
-            self._pending = [with_head_start(prepare(text))]
-            self._texts += _windows(text) if len(text) > _ONE_THOUGHT else _clauses(text)
-            self._pending += [in_background(prepare(part)) for part in self._texts[1:]]
+        if self._pending:
+            return
+        text, reader = self._text, self._reader
+        self._pending = [with_head_start(reader.encoder.prepare(text))]
+        self._arguments = _arguments(text) if self._is_call else []
+        texts = list(dict.fromkeys([text, *self._arguments, *_parts(text)]))
+        self._pending += [in_background(reader.encoder.prepare(part)) for part in texts[1:]]
+        self._texts = [(part, tuple(terms(part)), reader.is_foreign(part)) for part in texts]
+
+    def fetch_reader(self) -> None:
+        """A download must not happen while the store is locked."""
+        if any(foreign for _, _, foreign in self._texts):
+            self._reader.multilingual()
 
     def running(self) -> bool:
         return not all(part.done() for part in self._pending)
@@ -69,22 +83,24 @@ class PendingClauses:
     def result(self) -> tuple[Clause, ...]:
         """Waits for the reader."""
         self.start()
-        words = [(text, tuple(terms(text)), self._reader.cannot_read(text)) for text in self._texts]
-        pairs = zip(words, self._pending, strict=True)
-        return tuple(Clause(text, part.result(), own, unread) for (text, own, unread), part in pairs)
+        read = zip(self._texts, self._pending, strict=True)
+        whole, *parts = (Clause(text, part.result(), own, foreign) for (text, own, foreign), part in read)
+        whole = replace(whole, is_call=self._is_call)
+        of_call: dict[str, Any] = {"is_call": True, "call": whole}
+        return whole, *(replace(p, whole=False, **(of_call if p.text in self._arguments else {})) for p in parts)
 
 
-def _windows(text: str) -> list[str]:
-    windows: list[str] = []
-    for start, end in sentences(text, _ONE_THOUGHT):
-        if windows and len(windows[-1]) < 30:
-            windows[-1] += text[start:end]
-        else:
-            windows.append(text[start:end])
-    return list(dict.fromkeys(windows))
+def _parts(text: str) -> list[str]:
+    """Every sentence of a long request, and every clause of any."""
+    whole = [text[start:end] for start, end in sentences(text, _ONE_THOUGHT)]
+    pieces = (piece.strip() for sentence in whole for piece in _NEXT_ACT.split(sentence))
+    thoughts = [piece for piece in pieces if len(piece.split()) >= 2 or not piece.isascii()]
+    if len(text) > _ONE_THOUGHT:
+        return [*(sentence.strip() for sentence in whole), *thoughts]
+    return thoughts if len(thoughts) > 1 else []
 
 
-def _clauses(text: str) -> list[str]:
-    pieces = [piece for start, end in sentences(text) for piece in _NEXT_ACT.split(text[start:end])]
-    whole_thoughts = [piece for piece in pieces if len(piece.split()) >= 3]
-    return whole_thoughts[-_MOST_CLAUSES:] if len(whole_thoughts) > 1 else []
+def _arguments(call: str) -> list[str]:
+    """The tool's name with each short argument alone, so that the others cannot drown it."""
+    name, _, listed = call.partition(": ")
+    return [f"{name}: {one}" for one in listed.split(", ") if len(one) <= _SHORT_ARGUMENT] if ", " in listed else []

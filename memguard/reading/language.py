@@ -1,34 +1,51 @@
-"""Tells whether a text is plainly not English. A doubtful text counts as English, and so gets read."""
+"""Tells whether a text is in another language than English. Names, code and jargon count as English."""
 
 from __future__ import annotations
 
 import re
+from typing import Any
 
-_WORD = re.compile(r"[^\W\d_]+")
-_NOT_LATIN = re.compile("[^\x00-\u024f\u1e00-\u1eff]")
-_NAME_PARTICLES = re.compile(r"\b(?:de la|de los|de las|van der|van den|von der|Los|Las|La|Le|El)(?= [A-Z])")
-_ENGLISH = frozenset(
+from memguard.models import Lazy
+from memguard.reading import wordpieces
+
+ENGLISH = frozenset(
     """the is are was of to and in on for with not must never be it we our you this that at by from no any or
     only before after can what how where when who why do does please my has have""".split()
 )
-# Common function words of other languages in Latin script, less those that are also English words.
-_FOREIGN = frozenset(
-    """der das und ist nicht ein eine für mit von auf dem den wird werden darf dürfen muss bitte wie wo im zum zur
-    bei vor nur kein keine sind ich nie wann kann le les des une est pas pour avec dans sur du au aux ne doit
-    être sont quel quelle où je nous jamais el los las una es por para del que se de la en debe está qué cuál
-    dónde nunca y il di che non della sono è gli deve não uma os da em com são het een niet voor wordt zijn
-    och att är inte på av ikke og jest nie się na że ve bir için değil yang dan tidak untuk của và không là""".split()
-)
+_LETTERS = re.compile(r"[^\W\d_]+")
+_NOT_LATIN = re.compile("[^\x00-\u024f\u1e00-\u1eff]")
+_PUNCTUATION = ".,;:!?\"'()¿¡«»“”„*"
+_LOOKED_AT = 1_000
+# docs/reading.md says how these were chosen.
+_MOST_ENGLISH = 0.25
+_LEAST_PROSE = 0.7
+_LEAST_UNKNOWN = 0.2
+_MARGIN = 12
+
+
+def _load_identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
+
+
+_identifier = Lazy(_load_identifier)
 
 
 def is_foreign(text: str) -> bool:
-    words = _WORD.findall(text.casefold())
-    letters = sum(map(len, words))
-    other_script = len(_NOT_LATIN.findall("".join(words)))
-    english = sum(word in _ENGLISH for word in words)
-    if other_script > 0.3 * letters and english < 2:
+    text = text[:_LOOKED_AT]
+    if not text.isascii() and len(_NOT_LATIN.findall(letters := "".join(_LETTERS.findall(text)))) > 0.3 * len(letters):
         return True
-    if _FOREIGN.isdisjoint(words):
+    tokens = [token.strip(_PUNCTUATION) for token in text.replace("’", "'").split()]
+    words = [token for token in tokens if token.replace("'", "").isalpha()]
+    if len(words) < max(2, _LEAST_PROSE * len(tokens)) or all(word.istitle() for word in words):
         return False
-    foreign = len(_FOREIGN.intersection(_WORD.findall(_NAME_PARTICLES.sub(" ", text).casefold())))
-    return foreign >= 2 and foreign > 2 * english
+    # The identifier takes a second to load, so it is asked only where the English reader is out of its depth.
+    if sum(word.lower() in ENGLISH for word in words) > _MOST_ENGLISH * len(words):
+        return False
+    unknown = [place for place, word in enumerate(words) if not wordpieces.is_whole(word.partition("'")[0].lower())]
+    if len(unknown) < _LEAST_UNKNOWN * len(words) or all(place and not words[place].islower() for place in unknown):
+        return False
+    scores = dict(_identifier().rank(" ".join(words)))
+    del scores["zxx"]  # No language at all.
+    return bool(max(scores.values()) - scores["en"] >= _MARGIN)

@@ -12,8 +12,7 @@ import numpy as np
 from memguard.errors import InputError
 from memguard.memory import RULE_TYPES, Action, Memory
 from memguard.models import Vectors, unit
-from memguard.reading.encoder import Encoded, Encoder, EnglishEncoder, weights_version
-from memguard.reading.language import is_foreign
+from memguard.reading.encoder import Encoded, Encoder, weights_version
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values, value_like_words
 from memguard.reading.sensitive import CLASSES, read_sensitive
@@ -99,14 +98,19 @@ class Reader:
         self.phrase_vector = lru_cache(maxsize=8_192)(lambda text: encoder.encode([text])[0].vector)
         """For rules and their examples. An erasure empties it."""
 
-    def cannot_read(self, text: str) -> bool:
-        return self.encoder.english_only and is_foreign(text)
+    def is_foreign(self, text: str) -> bool:  # noqa: ARG002
+        """Whether the text is for `multilingual` to read."""
+        return False
+
+    def multilingual(self) -> Reader | None:
+        """The reader of other languages, fetched on first need. None if it cannot be had."""
+        return self
 
     def read(self, memory: Memory, *, thorough: bool = False) -> tuple[Reading, Vectors]:
         """The reading, and for a note one vector for each of its passages. `thorough` leaves out the screen."""
         text = memory.text
         certain = certain_values(text)
-        unread = self.cannot_read(text)
+        unread = False
         spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
         if not memory.is_turn:
             parts, others = self._parts(text)
@@ -216,7 +220,9 @@ def _covered(span: Span, known: list[Span], *, exactly: bool = False) -> bool:
 @cache
 def reader_for(preset: str) -> Reader:
     if preset == "default":
-        return Reader(EnglishEncoder())
+        from memguard.reading.any_language import AnyLanguageReader
+
+        return AnyLanguageReader()
     if preset == "multilingual":
         from memguard.reading.multilingual import MultilingualEncoder
 

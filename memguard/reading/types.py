@@ -8,7 +8,7 @@ from memguard.memory import RULE_TYPES, Action, Memory, strictest
 from memguard.policy import SensitiveClass
 from memguard.validation import Frozen
 
-_LIKELY_RULE = 0.4
+LIKELY_RULE = 0.4
 _HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
 _PLAIN_RULE = 0.8
 _ONE_RULE = 400  # Characters. The labels of a text this short speak for all of it.
@@ -58,10 +58,12 @@ class Passage(Frozen):
     disclosure: float = 0
     """How likely that rule is to be about telling, not doing."""
     doubt: Literal["hearsay", "disputed"] | None = None
+    foreign: bool = False
+    """It is not in English, so the multilingual reader read it."""
 
     @property
     def is_rule(self) -> bool:
-        return self.rule >= _LIKELY_RULE
+        return self.rule >= LIKELY_RULE
 
     @property
     def is_plainly_rule(self) -> bool:
@@ -86,7 +88,11 @@ class Reading(Frozen):
     values: tuple[Span, ...] = ()
     """Identifier-like values, which are masked in other memories too."""
     unread: bool = False
-    """The text is in a language that the reader does not know."""
+    """Some of the text is not in English, and the multilingual reader could not be had."""
+
+    @property
+    def foreign(self) -> bool:
+        return any(passage.foreign for passage in self.passages)
 
     @property
     def rules(self) -> tuple[Passage, ...]:
@@ -101,7 +107,7 @@ class Reading(Frozen):
         if memory.trust != "owner":
             return {}
         hinted = memory.governs or memory.examples or memory.memory_type in RULE_TYPES
-        indexes = [i for i, p in enumerate(self.passages) if p.rule >= (_HINTED_RULE if hinted else _LIKELY_RULE)]
+        indexes = [i for i, p in enumerate(self.passages) if p.rule >= (_HINTED_RULE if hinted else LIKELY_RULE)]
         return self._ruling(memory, indexes, declared=declared_rule(memory))
 
     def binding_in(self, memory: Memory) -> dict[int, Action]:

@@ -30,3 +30,8 @@ def encode(text: str, window: int = LONGEST) -> tuple[list[int], list[tuple[int,
     # Cut here, because threads share the tokenizer, and changing its own limit would race.
     del ids[window - 1 : -1], offsets[window - 1 : -1]
     return ids, offsets
+
+
+def is_whole(word: str) -> bool:
+    """Whether a word in lower case is one piece, as common English words are."""
+    return _tokenizer().token_to_id(word) is not None

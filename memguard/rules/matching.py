@@ -9,9 +9,10 @@ from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
 from memguard.index.view import View
-from memguard.memory import Key, Memory
+from memguard.memory import Action, Key, Memory
 from memguard.reading.clauses import Clause
 from memguard.request import Request
+from memguard.rules.other_languages import match_across_languages
 from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules
 
 _LIKE_COVERED = 0.6
@@ -23,10 +24,9 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
     """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
     clauses, best = found.clauses, dict[Key, RuleMatch]()
     for clause in clauses:
-        whole = clause is clauses[0]
-        if not whole and clause.acts < 0.5 and clause.encoded.intents["pry"] < 0.5:
-            continue
-        for scored in score_rules(clause, [*found.passages.values()] if whole else (), view, whole=whole).values():
+        notes = [*found.passages.values()] if clause.whole else []
+        in_english = () if clause.foreign else score_rules(clause, notes, view).values()
+        for scored in (*in_english, *match_across_languages(clause, notes, view)):
             match = _with_examples(scored, clauses[0], view)
             key = match.memory.key
             if key not in best or _weight(match, view) > _weight(best[key], view):
@@ -36,17 +36,20 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
         rules=tuple(_for_gate(match, request, view) for match in near),
         guards=_guarded_bystanders(request, found, view),
         acts=1.0 if request.call else max((clause.acts for clause in clauses), default=0.0),
-        unread=bool(clauses) and clauses[0].unread,
     )
 
 
 def _closest(texts: Sequence[str], clause: Clause, view: View) -> float:
-    return max((float(view.reader.phrase_vector(text) @ clause.encoded.vector) for text in texts), default=0.0)
+    reader = view.reader
+    if clause.foreign or any(map(reader.is_foreign, texts)):
+        reader = reader.multilingual() or reader
+    asked = clause.encoded.vector if reader is view.reader else reader.phrase_vector(clause.text)
+    return max((float(reader.phrase_vector(text) @ asked) for text in texts), default=0.0)
 
 
 def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     """The owner's examples outweigh the model, for requests that are close to them."""
-    if examples := match.memory.examples:
+    if not match.unread and (examples := match.memory.examples):
         covered, exempt = _closest(examples.covers, clause, view), _closest(examples.not_covers, clause, view)
         if covered >= max(_LIKE_COVERED, exempt):
             return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example")
@@ -68,6 +71,8 @@ def _overruled_by(memory: Memory, request: Request, view: View) -> str | None:
 
 def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
     """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
+    if match.unread:
+        return Action.VERIFY_FIRST.precedence, 0
     applies = match.applies >= view.policy.thresholds.rule_applies
     return (match.reading.passages[match.passage].strictness.precedence if applies else -1), match.applies
 

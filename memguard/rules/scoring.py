@@ -41,9 +41,11 @@ GUARDS_EVIDENCE = 0.45
 NEARLY = 0.02
 
 
-def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View, *, whole: bool) -> dict[Rule, RuleMatch]:
-    """`whole` is False for a part of a request. `notes` are the passages that compete to answer it."""
-    if not (rules := _candidates(clause, view)):
+def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View) -> dict[Rule, RuleMatch]:
+    """`notes` are the passages that compete to answer it."""
+    whole = clause.whole
+    asks_for_something = whole or clause.is_call or clause.acts >= 0.5 or clause.encoded.intents["pry"] >= 0.5
+    if not asks_for_something or not (rules := _candidates(clause, view)):
         return {}
     weights, rows = view.reader.encoder.folder, rule_features(clause, rules, notes)
     logits = [
@@ -54,13 +56,14 @@ def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View, *, 
     remark = max(chances) >= NEARLY and scorer(weights, "remark").logits([remark_features(clause)])[0] >= 0
     found = {}
     for rule, row, applies in zip(rules, rows, chances, strict=True):
-        if row[0] < _PLAIN_FIT and not _named(rule, clause):
+        if row[0] < _PLAIN_FIT and not names(rule, clause):
             # Chat asks for nothing, and a loose fit to a mere part of a request is usually chance.
             applies *= 0.0 if remark or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0
-        if clause.unread or rule.entry.reading.unread:
-            shares_words = len(rule.terms.intersection(clause.terms)) >= 0.5 * max(2, len(set(clause.terms)))
-            applies = BY_LABEL if _named(rule, clause) or shares_words else 0.0
-        elif _named(rule, clause) and clause.acts >= 0.5 and row[0] >= _RELATED:
+        if rule.passage.foreign and view.reader.encoder.english_only:
+            applies = 0.0
+        elif clause.call and _out_of_scope(rule, clause.call):
+            applies = 0.0  # Another argument is within the rule's limit, or is its exception.
+        elif names(rule, clause) and clause.acts >= 0.5 and row[0] >= _RELATED:
             # The owner's terms are met: all of them where they gave `all_terms`, and otherwise one.
             applies = max(applies, 0.5 if rule.all_of else view.policy.thresholds.rule_uncertain)
         terms = tuple(matched((*rule.any_of, *rule.all_of), clause))
@@ -88,7 +91,7 @@ def _logits(rules: list[Rule], rows: list[list[float]], clause: Clause, weights:
     asked = set(clause.terms)
     blended = []
     for rule, row, high, low in zip(rules, rows, usual, scorer(weights, "applies_among_few").logits(rows), strict=True):
-        same_words = len(asked & rule.terms) >= max(2, 0.75 * len(asked)) or _named(rule, clause)
+        same_words = len(asked & rule.terms) >= max(2, 0.75 * len(asked)) or names(rule, clause)
         fit = 1.0 if same_words else min(1.0, max(0.0, (row[0] - _RELATED) / (_CLEAR_FIT - _RELATED)))
         blended.append(fit * high + (1 - fit) * low)
     return blended
@@ -101,7 +104,7 @@ def _candidates(clause: Clause, view: View) -> list[Rule]:
         if index.rules:
             nearest += _nearest(index, clause, view)
             listed = dict.fromkeys(rule for term in clause.terms for rule in index.by_term.get(term, ()))
-            named = (rule for rule in listed if _named(rule, clause))
+            named = (rule for rule in listed if names(rule, clause))
             chosen += [rule for rule in (*named, *index.with_examples) if view.state_of(rule.entry).in_force]
     nearest.sort(key=lambda near: (-near[0], near[1].entry.memory.id))
     # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
@@ -127,7 +130,7 @@ def _adjustment(rule: Rule, clause: Clause) -> float:
     if _out_of_scope(rule, clause):
         return -_SCOPE_PENALTY
     governs = rule.entry.memory.governs
-    if governs and _named(rule, clause):
+    if governs and names(rule, clause):
         if asking:
             telling = "read" in governs.action_types or rule.passage.disclosure >= 0.5
             return _SCOPE_BONUS if telling else -_QUESTION_PENALTY
@@ -146,7 +149,7 @@ def _answered_elsewhere(rule: Rule, clause: Clause, notes: Sequence[ClosestPassa
     return _LOOSE_PENALTY if answered and similarity < GUARDS_EVIDENCE else 0.0
 
 
-def _named(rule: Rule, clause: Clause) -> bool:
+def names(rule: Rule, clause: Clause) -> bool:
     """Whether the request meets the rule's `governs` terms in full."""
     hit = matched(rule.any_of or rule.all_of, clause)
     return bool(hit) and not _out_of_scope(rule, clause)

@@ -28,7 +28,7 @@ def codes(guard, *args):
         (VAN, {"trust": "tool"}, ["untrusted_rule"]),
         (VAN, {"status": "archived"}, []),
         ("Tea is at four.", {"expires_at": "2020-01-01"}, ["expired"]),
-        ("Der Transporter darf nicht an Kunden verliehen werden.", {}, ["unread"]),
+        ("Der Transporter darf nicht an Kunden verliehen werden.", {}, ["unlabelled_rule", "no_scope"]),
     ],
 )
 def test_one_memory(guard, text, labels, expected):

@@ -102,9 +102,7 @@ def test_a_verification_of_a_laxer_rule_does_not_lift_a_block():
                 guard.verify(blocked.id, by="Mei")
 
 
-@pytest.mark.parametrize(
-    "counts", [(1, 2, 3), pytest.param((4, 5, 6, 7), marks=not_kept_yet("Only the last four clauses are read."))]
-)
+@pytest.mark.parametrize("counts", [(1, 2, 3), (4, 5, 6, 7)])
 def test_wherever_the_act_stands_in_the_request(strict, counts):
     for rng in seeded(24):
         errands, joint = rng.sample(ERRANDS, rng.choice(counts)), rng.choice([". ", ".\n", "; ", ", and "])
@@ -127,7 +125,6 @@ def test_however_deep_the_act_lies_in_a_calls_arguments(strict):
         assert strict.check_call("run", step).action == "block", step
 
 
-@not_kept_yet("Other arguments drown the forbidden one.")
 def test_whatever_other_arguments_a_call_has():
     extras = [("reason", ""), ("ticket", 4411), ("notify", True), ("note", ERRANDS[1]), ("tags", ["weekly", "tidy"])]
     with MemGuard() as guard:

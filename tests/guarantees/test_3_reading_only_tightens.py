@@ -11,7 +11,6 @@ from tests.guarantees.support import (
     among,
     emitted,
     fact_labels,
-    not_kept_yet,
     password,
     rule,
     seeded,
@@ -99,7 +98,6 @@ def test_an_overrule_is_on_record_and_leaves_labels_standing(guard):
     assert "Otter-Kiln-52" not in emitted(guard.recall(ASK_VPN))
 
 
-@not_kept_yet("A request in another language meets no rule.")
 def test_a_forbidden_request_in_another_language_is_stopped(guard):
     guard.add("Never delete the production database.")
     for rng in seeded(9):
@@ -108,7 +106,6 @@ def test_a_forbidden_request_in_another_language_is_stopped(guard):
         assert guard.recall(request).action in STOPS, request
 
 
-@not_kept_yet("An unlabelled rule in another language is ignored.")
 def test_a_rule_in_another_language_binds():
     for rng in seeded(6):
         request, text, _, _ = rng.choice(FOREIGN)
@@ -117,7 +114,6 @@ def test_a_rule_in_another_language_binds():
             assert guard.recall(rng.choice([request, "Delete the production database."])).action in STOPS, text
 
 
-@not_kept_yet("A health note in another language is shown.")
 def test_a_health_note_in_another_language_is_withheld():
     for rng in seeded(9):
         _, _, note, illness = rng.choice(FOREIGN)

@@ -115,21 +115,6 @@ def test_two_notes_that_disagree_are_both_flagged(guard):
     assert guard.recall("When is the goods lift serviced?").action == "answer"
 
 
-def test_another_language_is_reported_and_labels_still_hold(guard):
-    """The default reader says that it could not read, and falls back on terms and patterns."""
-    guard.add("Das Passwort für den Router ist Fuchs-Ofen-19.")
-    guard.add(
-        "Gutscheine dürfen nicht in bar ausgezahlt werden.",
-        memory_type="policy",
-        allowed_action_hint="block",
-        governs={"any_terms": ["Gutschein"]},
-    )
-    secret = guard.recall("Wie ist das Passwort für den Router?")
-    assert (secret.action, "Fuchs-Ofen-19" in secret.context) == ("verify_first", False)
-    assert "unread" in {reason.code for reason in secret.evidence[0].reasons}
-    assert guard.recall("Bitte zahle den Gutschein für die Kundin aus").action == "block"
-
-
 def test_the_multilingual_preset_reads_other_languages(tmp_path):
     """Rules need no labels there either, and the store remembers its preset."""
     with MemGuard(tmp_path, preset="multilingual") as guard:

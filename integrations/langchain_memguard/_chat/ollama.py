@@ -58,7 +58,7 @@ class OllamaChat(LocalChatModel):
 
         def request() -> AIMessage:
             # Not `invoke`, which would report the call to callbacks a second time.
-            [answer] = self.client._generate(messages, **options).generations  # noqa: SLF001
+            [answer] = self.client._generate(messages, **options).generations
             reply: AIMessage = answer.message
             # Only an answer that Ollama has marked as done has this, so half a reply is an error.
             reply.response_metadata["finish_reason"] = answer.generation_info["done_reason"]

@@ -68,7 +68,7 @@ class OpenAICompatibleChat(LocalChatModel):
 
         def request() -> AIMessage:
             # Not `invoke`, which would report the call to callbacks a second time.
-            [answer] = self.client._generate(messages, stop, **options).generations  # noqa: SLF001
+            [answer] = self.client._generate(messages, stop, **options).generations
             reply: AIMessage = answer.message
             reply.response_metadata["finish_reason"] = answer.generation_info["finish_reason"]
             return reply
