@@ -11,13 +11,15 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from memguard import limits
+from memguard import Caller, MemGuard, Memory, limits
+from memguard.gate.inputs import Range
 from memguard.gate.text import MASK, inert, masked
 from memguard.reading.patterns import certain_values, value_like_words
 
 # Scripts that are written without spaces are compared two characters at a time.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]{{3,}})")
+_LONGEST_WORD = 40
 _PRINTS_WHOLE = (Number, date, time, timedelta, PurePath, UUID, bytes)
 
 
@@ -38,6 +40,29 @@ def identifiers(texts: Iterable[str]) -> re.Pattern[str] | None:
     return re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
 
 
+def sensitive_ranges(guard: MemGuard, caller: Caller, key: str, value: str) -> list[Range]:
+    """The parts of a metadata value that would be withheld from `caller` if they stood in a document's text."""
+    # Out of context, the model takes any id, hash or path for a secret. The patterns judge those.
+    prose = len(value.split()) > 1 or not value.isascii()
+    if not value.strip() or (not prose and len(value) > _LONGEST_WORD):
+        return []
+    label = f"{key[:_LONGEST_WORD]}: ".replace("_", " ")
+    if len(label + value) > limits.TEXT_CHARACTERS:
+        return [(0, len(value))]
+    ranges, access = [], guard.policy.sensitive
+    # The key may explain the value ("diagnosis"), or distract from it.
+    for lead in (label, "") if prose else (label,):
+        note = Memory(text=(lead + value).encode(errors="replace").decode(), trust="tool")
+        [reading] = guard.preview([note])
+        if reading.unread and not lead:
+            return [(0, len(value))]
+        for span in reading.spans:
+            credible = span.kind != "secret" or (prose and lead)
+            if credible and span.end > len(lead) and not access.of(span.kind).is_open(note, caller):
+                ranges.append((max(0, span.start - len(lead)), span.end - len(lead)))
+    return ranges
+
+
 def _words(text: str) -> list[tuple[str, tuple[int, int]]]:
     return [(m[m.lastindex or 0].casefold(), m.span(m.lastindex or 0)) for m in _WORD.finditer(text)]
 
@@ -52,6 +77,8 @@ class MetadataMask:
     """The words withheld from this document."""
     shapes: bool
     """Whether to mask what looks like a secret, though no text holds it."""
+    sensitive: Callable[[str, str], list[Range]]
+    """Reads a key and its value as a note, and gives the parts of the value to withhold."""
 
     def of(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         clean: dict[str, Any] = self.value(metadata)
@@ -71,7 +98,7 @@ class MetadataMask:
         if self.lost and not isinstance(value, (str, *_PRINTS_WHOLE)):
             return MASK  # An object that cannot be read may hold the whole text.
         text = str(value)
-        clean = self._text(text, key)
+        clean = self._text(text, key, read=isinstance(value, str) or not isinstance(value, _PRINTS_WHOLE))
         return value if clean == text else clean
 
     def _key(self, key: Any) -> Any:
@@ -80,8 +107,10 @@ class MetadataMask:
             return key
         return self.stored(self.nearby.sub(MASK, key) if self.nearby else key)
 
-    def _text(self, text: str, key: str) -> str:
+    def _text(self, text: str, key: str, *, read: bool) -> str:
         ranges = [where for word, where in _words(text) if word in self.lost] if self.lost else []
+        if read:
+            ranges += self.sensitive(key, text)
         if self.nearby:
             ranges += [match.span() for match in self.nearby.finditer(text)]
         if self.shapes:

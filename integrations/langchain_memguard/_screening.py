@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from langchain_core.documents import Document
@@ -12,9 +12,9 @@ from langchain_core.documents import Document
 from langchain_memguard import _pieces
 from langchain_memguard._documents import bare_notice, from_verdict, stamp
 from langchain_memguard._labels import Labeller
-from langchain_memguard._metadata import MetadataMask, identifiers, lost_words
+from langchain_memguard._metadata import MetadataMask, identifiers, lost_words, sensitive_ranges
 from langchain_memguard._scope import Scope
-from memguard import MASK, Decision, Enforce, MemGuard, Policy, ReasonCode, Verdict, limits
+from memguard import MASK, Caller, Decision, Enforce, MemGuard, Policy, ReasonCode, Verdict, limits
 from memguard.errors import InputError
 from memguard.memory import Action, strictest
 
@@ -71,6 +71,8 @@ class _Gating:
         self._nearby = identifiers(text for item in found for text in self._withheld(item))
         policy = guard.policy
         self._shapes = policy.enforces(Action.VERIFY_FIRST, "") or bool(policy.enforce.namespaces)
+        read = partial(sensitive_ranges, guard, Caller.of(scope["caller"]))
+        self._sensitive = cache(read) if self._shapes else lambda _key, _value: []
         self._stored = cache(
             lambda text: guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=decision)
         )
@@ -120,7 +122,7 @@ class _Gating:
         if any(verdict.withheld for verdict in verdicts):
             lost = lost_words(item.document.page_content, " ".join(verdict.text for verdict in verdicts))
         shapes = self._shapes and not any(verdict.released for verdict in verdicts)
-        return MetadataMask(self._stored, self._nearby, lost, shapes)
+        return MetadataMask(self._stored, self._nearby, lost, shapes, self._sensitive)
 
     def _withheld(self, item: _Found) -> Iterator[str]:
         for piece, text in item.pieces.items():

@@ -99,9 +99,16 @@ def _guard(
 
 
 def _print(summary: Summary) -> None:
+    from memguard.memory import DEFAULT_NAMESPACE
+
     verb = "Would add" if summary.dry_run else "Added"
     noun = "memory" if summary.added == 1 else "memories"
     console.print(safe(f"{verb} {summary.added} {noun}; {summary.already_stored} already in the store.", "bold"))
+    if set(summary.namespaces) - {DEFAULT_NAMESPACE}:
+        listed = ", ".join(f"{name} ({count})" for name, count in list(summary.namespaces.items())[:_LISTED])
+        console.print(safe(f"Namespaces: {listed}{' and more' if len(summary.namespaces) > _LISTED else ''}"))
+    if summary.below_owner:
+        console.print(safe(f"Not the owner's words, so they state no rules: {summary.below_owner}"))
     for kind, count in summary.restored.items():
         console.print(safe(f"{_RESTORED[kind]}: {count}"))
     for reason, count in summary.skipped.items():

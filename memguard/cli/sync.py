@@ -52,7 +52,7 @@ def sync_command(
         return all(key in document.metadata and _is(document.metadata[key], value) for key, value in wanted.items())
 
     Labeller(labels, owns)  # Checked, like the collection, before a store is created.
-    rows = [row.fields for row in parse_chroma(folder.expanduser(), collection).rows]
+    rows = [row.fields for row in parse_chroma(folder.expanduser(), collection, {}).rows]
     documents = [Document(row["page_content"], id=row["id"], metadata=row["metadata"] or {}) for row in rows]
     only_looks = dry_run and not MemGuard.exists(store)
     with (

@@ -2,31 +2,33 @@
 
 import hashlib
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from memguard.importing import names
+from memguard.importing.lookalikes import label_meant
 from memguard.importing.rows import FileError, Place, Row, Rows
+from memguard.importing.speakers import TRUST, role_of
 
-_ROLES = {
-    "user": "user", "human": "user",
-    "assistant": "assistant", "ai": "assistant", "model": "assistant", "bot": "assistant",
-    "tool": "tool", "function": "tool",
-    "system": "system", "developer": "system",
-}  # fmt: skip
-_TRUST = {"user": "user", "assistant": "agent"}
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 # Items of OpenAI's Responses API that sit between the messages and have no role.
 _STEPS = ("function_call", "function_call_output", "reasoning")
-_KEPT = (names.FIELDS - {"id", "metadata"}) | {"timestamp", "thread_id"}
-# What a message's `status` says about the call that made it. It is not a memory's status.
-_CALL_STATES = ("completed", "in_progress", "incomplete", "success", "error")
+_OWN_FIELDS = ("role", "type", "name", "content", "text", "tool_calls")
+_KEPT = (names.FIELDS - {"id", "metadata"}) | set(names.ALIASES)
+# What the `status` of a message or an envelope says about the call that made it. It is not a memory's status.
+_CALL_STATES = ("completed", "in_progress", "incomplete", "success", "succeeded", "ok", "200", "error")
+
+
+def is_call_state(status: object) -> bool:
+    """Whether a `status` is that of a call to a service."""
+    return str(status).casefold() in _CALL_STATES
 
 
 def as_message(item: Any) -> dict[str, Any] | None:
     """`item` as a flat message with a `role`, or None if it is not a message."""
     match item:
-        case [str(role), str() | list() as content] if role in _ROLES:
+        case [str(role), str() | list() as content] if role_of(role):
             return {"role": role, "content": content}
         case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(inner)} if "Message" in kind:
             return {"role": kind.partition("Message")[0], **inner}
@@ -40,12 +42,22 @@ def as_message(item: Any) -> dict[str, Any] | None:
 
 
 def _flat_message(item: dict[str, Any]) -> dict[str, Any] | None:
-    lowered = {key.strip().casefold(): value for key, value in item.items()}
+    lowered = {_lowered(key): value for key, value in item.items()}
     role = lowered.get("role") or lowered.get("type")
-    if not isinstance(role, str) or role.strip().casefold() not in _ROLES:
+    if not role_of(role):
         return None
     said = ("content", "tool_calls", "text") if lowered.get("role") else ("content",)
     return {**lowered, "role": role} if any(key in lowered for key in said) else None
+
+
+def _lowered(key: str) -> str:
+    return name if (name := key.strip().casefold()) in _OWN_FIELDS else key
+
+
+def _is_kept(name: str, value: object) -> bool:
+    if name == "metadata":
+        return isinstance(value, dict)
+    return name in _KEPT or (name not in _OWN_FIELDS and bool(label_meant(name, value)))
 
 
 class Conversation:
@@ -56,35 +68,40 @@ class Conversation:
         self._so_far = ""
         self._thread = ""
 
-    def read(self, message: Mapping[str, Any], place: Place) -> Rows:
-        """The row for the next message, or the reason why it has none."""
+    def read(self, message: Mapping[str, Any], place: Place, extras: Mapping[str, Any]) -> Rows:
+        """The row for the next message, with `extras` as further fields, or the reason why it has none."""
         found = Rows()
         written = str(message["role"]).strip()
-        role = _ROLES.get(written.casefold(), written)
-        text = _text(message.get("content", message.get("text")), place)
+        role = role_of(written) or written
+        content = message.get("content", message.get("text"))
+        text = _text(content, place)
         if role == "system":
             # A system prompt repeats in every transcript, and often holds memories that were recalled.
             found.skipped["system message"] += 1
         elif not text:
             found.skipped["message without text"] += 1
         else:
-            found.rows.append(self._row(message, role, text, place))
+            own = {name: value for name, value in message.items() if _is_kept(name, value)}
+            found.rows.append(self._row({**own, **extras}, message.get("name") or role, role, text, place))
+            blocks = content if isinstance(content, list) else []
+            others = sum(_words_of(block) is None for block in blocks) + bool(message.get("tool_calls"))
+            found.skipped += Counter({"part of a message that is not text": others})
         return found
 
-    def _row(self, message: Mapping[str, Any], role: str, text: str, place: Place) -> Row:
+    def _row(self, own: Mapping[str, Any], speaker: str, role: str, text: str, place: Place) -> Row:
         follows = self._so_far
         said = " ".join(unicodedata.normalize("NFC", text).split())
         self._so_far = hashlib.sha256(f"{follows}\0{role}\0{said}".encode(errors="replace")).hexdigest()
         # From the opening turn alone, so that a transcript that has grown is still the same thread.
         self._thread = self._thread or f"chat-{self._so_far[:8]}"
-        fields = self._shared | {name: value for name, value in message.items() if name in _KEPT and value}
-        if fields.get("status") in _CALL_STATES:
+        fields = self._shared | {name: value for name, value in own.items() if value}
+        if is_call_state(fields.get("status")):
             del fields["status"]
         if "thread_id" not in fields:
             fields.setdefault("thread", self._thread)
         # The role alone sets trust: a message is a model's or a tool's output, and cannot vouch for itself.
-        fields |= {"text": text, "trust": _TRUST.get(role, "tool")}
-        fields.setdefault("speaker", message.get("name") or role)
+        fields |= {"text": text, "trust": TRUST.get(role, "tool")}
+        fields.setdefault("speaker", speaker)
         return Row(fields, place, follows, own_thread=fields.get("thread") == self._thread)
 
 
@@ -93,11 +110,13 @@ def _text(content: object, place: Place) -> str:
         return "" if content is None else str(content).strip()
     if not isinstance(content, list):
         raise FileError(place, "a message's content must be text or a list of content blocks")
-    parts = []
-    for block in content:
-        match block:
-            case str(text):
-                parts.append(text)
-            case {"text": str(text)} if block.get("type", "text") in _TEXT_BLOCKS:
-                parts.append(text)
-    return "\n".join(parts).strip()
+    return "\n".join(words for block in content if (words := _words_of(block)) is not None).strip()
+
+
+def _words_of(block: object) -> str | None:
+    match block:
+        case str(text):
+            return text
+        case {"text": str(text)} if block.get("type", "text") in _TEXT_BLOCKS:
+            return text
+    return None

@@ -1,6 +1,7 @@
 """The documents and metadata of an existing Chroma collection."""
 
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ DATABASE = "chroma.sqlite3"
 _PAGE = 2000
 
 
-def parse_chroma(path: Path, collection: str | None) -> Rows:
+def parse_chroma(path: Path, collection: str | None, rename: Mapping[str, str]) -> Rows:
     """The documents of `collection` in the Chroma folder at `path`, which is left as it is."""
     # Importing chromadb takes a second, which the other formats should not pay.
     import chromadb
@@ -30,7 +31,7 @@ def parse_chroma(path: Path, collection: str | None) -> Rows:
             _copy(database, Path(scratch) / DATABASE)
             client: Any = chromadb.PersistentClient(scratch, Settings(anonymized_telemetry=False))
             with closing(client):
-                return _documents(client, collection, place)
+                return _documents(client, collection, place, rename)
         except (sqlite3.Error, ChromaError) as error:
             raise FileError(place, f"is not a Chroma database that can be read ({error})") from None
 
@@ -41,7 +42,7 @@ def _copy(database: Path, copy: Path) -> None:
         source.backup(target)
 
 
-def _documents(client: Any, name: str | None, place: Place) -> Rows:
+def _documents(client: Any, name: str | None, place: Place, rename: Mapping[str, str]) -> Rows:
     collections = {collection.name: collection for collection in client.list_collections()}
     if not collections:
         raise FileError(place, "holds no collection; check that this is Chroma's persist directory")
@@ -53,5 +54,5 @@ def _documents(client: Any, name: str | None, place: Place) -> Rows:
     found = Rows()
     for offset in range(0, collections[name].count(), _PAGE):
         page = collections[name].get(include=["documents", "metadatas"], limit=_PAGE, offset=offset)
-        found.extend(from_columns(page, place))
+        found.extend(from_columns(page, place, rename))
     return found

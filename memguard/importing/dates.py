@@ -30,7 +30,7 @@ def to_iso(value: object, order: DateOrder | None) -> str:
     """`value` as an ISO 8601 time in UTC, which is also what a time with no zone is taken to be.
 
     Raises:
-        ValueError: It is not one certain date. The message continues a sentence that names the value.
+        ValueError: It is not one certain date. The message continues a sentence that names the field.
     """
     text = " ".join(str(value).split())
     moment = _from_number(text) or _from_words(_year_first(text, order))

@@ -9,7 +9,7 @@ from typing import Any
 from memguard import export_format
 from memguard.errors import InputError
 from memguard.export_format import Added, Change, End, Header, History, Outdated, Overruled, Published, Retracted
-from memguard.importing.rows import FileError, Place, ReadOptions
+from memguard.importing.rows import FileError, Place, ReadOptions, without_values
 from memguard.memory import TRUST_RANK, Memory
 from memguard.validation import Model, validated
 
@@ -81,12 +81,12 @@ def _checked(model: type[Model], value: dict[str, Any], place: Place) -> Model:
     try:
         return validated(model, value, "this line")
     except InputError as error:
-        raise FileError(place, str(error)) from None
+        raise FileError(place, without_values(error)) from None
 
 
 def _within_options(memory: Memory, place: Place, options: ReadOptions) -> Memory:
     if options.namespace not in (None, memory.namespace):
-        cause = f"belongs to the namespace {memory.namespace!r}, not {options.namespace!r}"
+        cause = f"belongs to another namespace than {options.namespace!r}"
         raise FileError(place, f"{cause}; leave out --namespace")
     if options.trust and TRUST_RANK[memory.trust] > TRUST_RANK[options.trust]:
         return memory.model_copy(update={"trust": options.trust})

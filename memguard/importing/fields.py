@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 
 from memguard.importing import names
 from memguard.importing.dates import to_iso
+from memguard.importing.lookalikes import label_meant
 from memguard.importing.rows import DateOrder, FileError, Place, Row
 
 _TRUE = {"true", "yes", "y", "t", "1", "1.0", "on", "x", "✓", "wahr", "ja", "vrai", "oui", "verdadero", "sí"}
@@ -36,20 +38,31 @@ def rename_fields(row: Row, rename: Mapping[str, str]) -> Row:
     liftable = names.FIELDS - {"text", "metadata"} if foreign else names.OWN_LABELS
     for key, value in list(fields.get("metadata", {}).items()):
         name = names.standard(key, rename)
-        wanted = name in liftable or name.startswith("governs.") or name in rename.values()
-        if wanted and name not in fields and not _is_absent(name, value):
+        if name.startswith("metadata.") or f"metadata.{key}" in rename.values() or is_absent(name, value):
+            continue
+        label = name in liftable or name.startswith("governs.") or name in rename.values()
+        if name not in fields and (label or (foreign and name not in names.FIELDS and label_meant(name, value))):
             fields[name] = fields["metadata"].pop(key)
     if governs := _take_object(fields, "governs", row.place):
         fields["governs"] = _standard(governs, {}, row.place)
     filled = names.with_aliases(fields)
-    return replace(row, fields={filled[name]: value for name, value in fields.items()})
+    fields = {filled[name]: value for name, value in fields.items()}
+    _refuse_lookalikes(fields, rename, row.place)
+    return replace(row, fields=fields)
+
+
+def _refuse_lookalikes(fields: Mapping[str, Any], rename: Mapping[str, str], place: Place) -> None:
+    for name, value in fields.items():
+        if name not in names.FIELDS and name not in rename.values() and (label := label_meant(name, value)):
+            use, keep = (shlex.quote(f"{name}={target}") for target in (label, f"metadata.{name}"))
+            raise FileError(place, f"{name!r} looks like a label; pass --map {use} if it is, or else --map {keep}")
 
 
 def _standard(fields: Mapping[str, Any], rename: Mapping[str, str], place: Place) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in fields.items():
         name = names.standard(key, rename)
-        if _is_absent(name, value):
+        if is_absent(name, value):
             continue
         if name in found:
             raise FileError(place, f"{name!r} is given twice, once as {key!r}; keep one")
@@ -57,7 +70,10 @@ def _standard(fields: Mapping[str, Any], rename: Mapping[str, str], place: Place
     return found
 
 
-def _is_absent(name: str, value: object) -> bool:
+def is_absent(name: str, value: object) -> bool:
+    """Whether `value` says that the field `name` is not set."""
+    if names.ALIASES.get(name, name) == "expires_at" and str(value).strip().casefold() == "never":
+        return True
     placeholder = isinstance(value, str) and value.strip().casefold() in _NOTHING
     return is_empty(value) or (placeholder and name not in _NAMES)
 
@@ -91,16 +107,17 @@ def convert_values(row: Row, date_order: DateOrder | None) -> dict[str, Any]:
     record = {}
     for name, value in row.fields.items():
         try:
-            record[name] = _convert(name, value, date_order)
+            record[name] = convert(name, value, date_order)
         except ValueError as error:
-            # Only short labels are quoted: anything longer may be a memory in the wrong column.
-            quotable = name != "text" and isinstance(value, str | int | float) and len(str(value)) <= 40
-            subject = f"{name} {str(value)!r}" if quotable else name
-            raise FileError(row.place, f"{subject} {error}") from None
+            # The value is never quoted: it may be a secret in the wrong column.
+            raise FileError(row.place, f"{name} {error}") from None
     return record
 
 
-def _convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
+def convert(name: str, value: Any, date_order: DateOrder | None) -> Any:
+    """`value` in the type of the field `name`. Raises ValueError, which does not quote it, if it has no such form."""
+    if name == "resource_sensitivity" and to_word(str(value)) in _TRUE | _FALSE:
+        return "secret" if _boolean(value) else "none"
     if name in names.STRING_FIELDS:
         return _string(value)
     if name in names.WORD_FIELDS:

@@ -18,7 +18,7 @@ from memguard.importing.decoding import read_text, unfenced
 from memguard.importing.exports import is_export, parse_export
 from memguard.importing.fields import convert_values, rename_fields
 from memguard.importing.notes import parse_notes
-from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows
+from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows, without_values
 from memguard.importing.shapes import find_rows
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
@@ -65,7 +65,7 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
     """
     path, options = Path(path), options or ReadOptions()
     if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
-        found = parse_chroma(path, options.collection)
+        found = parse_chroma(path, options.collection, options.rename)
     elif is_export(text := read_text(path, encoding=options.encoding, max_mb=options.max_mb)):
         memories, history, left_out = parse_export(text, Place(str(path)), options)
         return Contents([Entry(memory.model_dump(), memory, place) for memory, place in memories], left_out, history)
@@ -87,7 +87,9 @@ def _parse(path: Path, text: str, options: ReadOptions) -> Rows:
         return parse_notes(text, place, rename, plain=kind == "text")
     text = unfenced(text)
     if kind in ("csv", "tsv"):
-        return find_rows(list(parse_table(text, place, rename)), place, rename)
+        skipped: Counter[str] = Counter()
+        found = find_rows(list(parse_table(text, place, rename, skipped)), place, rename)
+        return Rows(found.rows, found.skipped + skipped)
     return find_rows((parse_yaml if kind == "yaml" else parse_json)(text, place), place, rename)
 
 
@@ -110,22 +112,31 @@ def to_entries(rows: Sequence[Row], options: ReadOptions) -> list[Entry]:
     """Each of one file's `rows` as a valid entry."""
     renamed = [rename_fields(row, options.rename) for row in rows]
     order = options.date_order or order_shown(r.fields.get(n) for r in renamed for n in names.DATE_FIELDS)
-    return [_entry(convert_values(row, order), row, options) for row in renamed]
+    entries = [_entry(convert_values(row, order), row, options) for row in renamed]
+    users: dict[str, str] = {}
+    for row, entry in zip(rows, entries, strict=True):
+        if row.user and users.setdefault(entry.memory.namespace, row.user) != row.user:
+            fix = "name no namespace, and each user gets their own; to share them, pass --map user_id=about"
+            raise FileError(row.place, f"would share a namespace with another user's memories; {fix}")
+    return entries
 
 
 def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
     if options.namespace is not None and record.setdefault("namespace", options.namespace) != options.namespace:
-        cause = f"belongs to the namespace {record['namespace']!r}, not {options.namespace!r}"
+        cause = f"belongs to another namespace than {options.namespace!r}"
         raise FileError(row.place, f"{cause}; leave out --namespace, or remove that field")
+    if row.user:
+        record = {"namespace": row.user, "about": row.user} | record
     derived = ("id",) * ("id" not in record) + ("thread",) * row.own_thread
     record.setdefault("id", derive_id(record, row.follows))
+    most = min(options.trust or "owner", row.most_trust, key=TRUST_RANK.__getitem__)
     try:
         memory = Memory.from_record(record)
-        if options.trust and TRUST_RANK[memory.trust] > TRUST_RANK[options.trust]:
-            record["trust"] = options.trust
+        if TRUST_RANK[memory.trust] > TRUST_RANK[most]:
+            record["trust"] = most
             memory = Memory.from_record(record)
     except InputError as error:
-        raise FileError(row.place, str(error)) from None
+        raise FileError(row.place, without_values(error)) from None
     return Entry(record, memory, row.place, derived)
 
 

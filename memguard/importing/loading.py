@@ -45,6 +45,10 @@ class Summary:
     unread: int
     restored: dict[str, int]
     """From an export: how many events of each kind (retract, overrule and so on) are new to the store."""
+    namespaces: dict[str, int]
+    """How many of the new memories go to each namespace."""
+    below_owner: int
+    """How many of them are somebody else's words, which state no rules."""
 
 
 def import_contents(
@@ -85,6 +89,8 @@ def import_contents(
         sensitive=_findings(pairs, _classes),
         unread=sum(reading.unread for reading in readings),
         restored=restored,
+        namespaces=dict(Counter(memory.namespace for memory in memories)),
+        below_owner=sum(memory.trust != "owner" for memory in memories),
     )
 
 
@@ -112,8 +118,8 @@ def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | N
         if (older := stored.get((memory.namespace, memory.id))) is None:
             new.append(entry)
         elif name := difference(replace(entry, memory=memory), older):
-            cause = f"{memory.id!r} is in the store already, and its {name} differs. Nothing is overwritten"
-            raise FileError(entry.place, f"{cause}: give this record a new id, and supersedes {memory.id!r}")
+            cause = f"its id is in the store already, and its {name} differs. Nothing is overwritten"
+            raise FileError(entry.place, f"{cause}: give this record a new id, and the old one as supersedes")
     known = stored | {(entry.memory.namespace, entry.memory.id): entry.memory for entry in new}
     for entry in new:
         memory = entry.memory
@@ -129,12 +135,12 @@ def _check_replacement(entry: Entry, replaces: str | None, known: Mapping[tuple[
         return
     older = known.get((memory.namespace, replaces))
     if older is None or older is memory:
-        cause = "which is no other memory in the files or the store; check the id"
+        cause = "names no other memory in the files or the store; check the id"
     elif TRUST_RANK[memory.trust] < TRUST_RANK[older.trust]:
-        cause = f"which has {older.trust} trust, more than its own {memory.trust}; remove supersedes"
+        cause = f"names a memory with {older.trust} trust, more than its own {memory.trust}; remove it"
     else:
         return
-    raise FileError(entry.place, f"supersedes {replaces!r}, {cause}")
+    raise FileError(entry.place, f"supersedes {cause}")
 
 
 def _counter(progress: Progress | None, total: int) -> Callable[[int], None]:

@@ -23,8 +23,15 @@ OWN_LABELS = frozenset(
     ["allowed_action_hint", "verification_required", "resource_sensitivity", "epistemic_status", "governs"]
 )
 
-_ALIASES = {"timestamp": "created_at", "thread_id": "thread"}
-_SQUEEZED = {name.replace("_", ""): name for name in [*FIELDS, *TEXT_NAMES, *GOVERNS_FIELDS, *_ALIASES]}
+ALIASES = {
+    "timestamp": "created_at",
+    "thread_id": "thread",
+    "expires": "expires_at",
+    "expiration_date": "expires_at",
+    "sensitivity": "resource_sensitivity",
+    "allowed_action": "allowed_action_hint",
+}
+_SQUEEZED = {name.replace("_", ""): name for name in [*FIELDS, *TEXT_NAMES, *GOVERNS_FIELDS, *ALIASES]}
 
 
 @lru_cache(maxsize=4096)
@@ -42,12 +49,19 @@ def standard(name: str, rename: Mapping[str, str]) -> str:
     return _SQUEEZED.get(squeeze(name), name)
 
 
+def is_mapped(name: str, rename: Mapping[str, str]) -> bool:
+    """Whether the user has said what the field of this name is."""
+    return any(squeeze(old) == squeeze(name) for old in rename)
+
+
 def with_aliases(names: Iterable[str]) -> dict[str, str]:
     """For each standard name, the field that it fills. An alias yields to the field's own name."""
     filled = {name: name for name in names}
     text = next((name for name in TEXT_NAMES if name in filled), None)
-    aliases = {**_ALIASES, text: "text"} if text else _ALIASES
-    return filled | {old: new for old, new in aliases.items() if old in filled and new not in filled}
+    for old, new in ({**ALIASES, text: "text"} if text else ALIASES).items():
+        if old in filled and new not in filled.values():
+            filled[old] = new
+    return filled
 
 
 def has_text(names: Iterable[str], rename: Mapping[str, str]) -> bool:

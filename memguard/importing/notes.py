@@ -1,8 +1,9 @@
 """Markdown and plain-text notes: a memory for each paragraph, list item or table row."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -28,8 +29,10 @@ _WRAPPED_FROM = 50  # a shorter line was ended by its writer, not by the margin
 def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bool) -> Rows:
     """The notes in `text`. In `plain` text a line is a note, unless its sentence runs on to the next."""
     shared: dict[str, Any] = {}
+    skipped: Counter[str] = Counter()
     if front := _FRONT_MATTER.match(text):
         shared = _front_matter(front[1], place.at(text.count("\n", 0, front.start(1)) + 1), rename)
+        skipped.update("id or text in the front matter" for name in ("id", *names.TEXT_NAMES) if shared.pop(name, None))
         text = "\n" * front[0].count("\n") + text[front.end() :]
     text = re.sub(r"(?m)^([ \t]*)[•◦▪‣·–][ \t]+", r"\1- ", text)
     # The source of each block is kept as typed, since `*` and `_` may belong to a password. A link
@@ -44,6 +47,8 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
     blocks = SyntaxTreeNode(tokens).children
     reader = _NoteReader(place, rename, plain=plain)
     found = reader.read(blocks)
+    prose = (token.content for token in tokens if token.type in ("inline", "html_block"))
+    found.skipped += skipped + Counter("HTML comment" for part in prose for _ in _COMMENT.finditer(part))
     found.rows = [replace(row, fields=_with_defaults(row.fields, shared, rename)) for row in found.rows]
     return found
 
@@ -52,8 +57,7 @@ def _front_matter(text: str, place: Place, rename: Mapping[str, str]) -> dict[st
     fields = parse_yaml(text, place)[0]
     if not isinstance(fields, dict):
         raise FileError(place, "the front matter must be lines of 'name: value'")
-    standard = {names.standard(key, rename): value for key, value in fields.items()}
-    return {name: value for name, value in standard.items() if name not in ("id", *names.TEXT_NAMES)}
+    return {names.standard(key, rename): value for key, value in fields.items()}
 
 
 def _with_defaults(own: dict[str, Any], shared: dict[str, Any], rename: Mapping[str, str]) -> dict[str, Any]:
@@ -87,21 +91,33 @@ def _under(headings: list[str], text: str) -> str:
     return orders + text + (f"{gap}({topics})" if topics else "")
 
 
+@dataclass
+class _Heading:
+    level: int
+    title: str
+    place: Place
+    shown: bool
+    """Whether the notes under it carry its words. The document's title is no note's topic."""
+    notes: int = 0
+    records: int = 0
+
+
 class _NoteReader:
     def __init__(self, place: Place, rename: Mapping[str, str], *, plain: bool) -> None:
         self._place, self._rename, self._plain = place, rename, plain
         self._found = Rows()
-        self._headings: dict[int, str] = {}
+        self._headings: list[_Heading] = []
         self._last_note: Row | None = None
         self._sections: list[tuple[Row, list[str]]] = []
 
     def read(self, blocks: list[SyntaxTreeNode]) -> Rows:
         tops = [block for block in blocks if block.type == "heading" and block.tag == "h1"]
-        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        for block in blocks:
             if _is_title(block):
-                self._heading(block, following, document=tops == [block] and block is blocks[0])
+                self._heading(block, document=tops == [block] and block is blocks[0])
             else:
                 self._block(block)
+        self._close_headings(1)
         for note, headings in self._sections:
             note.fields["text"] = _under(headings, note.fields["text"])
         return self._found
@@ -109,15 +125,31 @@ class _NoteReader:
     def _at(self, node: SyntaxTreeNode, offset: int = 0) -> Place:
         return self._place.at((node.map[0] if node.map else 0) + 1 + offset)
 
-    def _heading(self, node: SyntaxTreeNode, following: SyntaxTreeNode | None, *, document: bool) -> None:
+    def _heading(self, node: SyntaxTreeNode, *, document: bool) -> None:
         level, title = int(node.tag[1]), _source(node)
-        self._headings = {depth: text for depth, text in self._headings.items() if depth < level}
+        self._close_headings(level)
         self._last_note = None
-        empty = following is None or (_is_title(following) and int(following.tag[1]) <= level)
-        if empty and len(title.split()) > 3:
-            self._note(title, self._at(node))
-        elif title and (not document or _DIRECTIVE.match(title)):
-            self._headings[level] = title.rstrip(":")
+        if title:
+            self._headings.append(_Heading(level, title, self._at(node), not document or bool(_DIRECTIVE.match(title))))
+
+    def _close_headings(self, level: int) -> None:
+        """A heading that no note carries is a note itself, since it may be all there is of a rule."""
+        while self._headings and self._headings[-1].level >= level:
+            heading = self._headings.pop()
+            ordered = any(_DIRECTIVE.match(other.title) for other in self._headings)
+            if heading.notes:
+                self._found.skipped += Counter({"document title": int(not heading.shown)})
+            elif heading.records and not _DIRECTIVE.match(heading.title):
+                self._found.skipped["heading above records"] += 1
+            elif re.fullmatch(r"[A-Za-z]+:?", heading.title) and not ordered:
+                self._found.skipped["one-word heading with nothing under it"] += 1
+            else:
+                self._note(heading.title, heading.place)
+
+    def _add_records(self, records: Rows) -> None:
+        self._found.extend(records)
+        for heading in self._headings:
+            heading.records += 1
 
     def _block(self, node: SyntaxTreeNode) -> None:
         if node.type in _LISTS:
@@ -145,7 +177,7 @@ class _NoteReader:
     def _item(self, item: SyntaxTreeNode, lead: str) -> None:
         for child in item.children:
             if child.type == "fence" and (records := self._records(child)):
-                self._found.extend(records)
+                self._add_records(records)
                 item.children = [other for other in item.children if other is not child]
         if text := _source(item):
             self._note(lead + text, self._at(item))
@@ -155,7 +187,11 @@ class _NoteReader:
         if re.search(r"\w", text):
             self._last_note = Row({"text": text}, place)
             self._found.rows.append(self._last_note)
-            self._sections.append((self._last_note, list(self._headings.values())))
+            self._sections.append((self._last_note, [h.title.rstrip(":") for h in self._headings if h.shown]))
+            for heading in self._headings:
+                heading.notes += 1
+        elif text:
+            self._found.skipped["note without a letter or digit"] += 1
 
     def _lines_of(self, node: SyntaxTreeNode) -> None:
         lines = node.children[0].content.split("\n")
@@ -189,7 +225,7 @@ class _NoteReader:
 
     def _code(self, node: SyntaxTreeNode) -> None:
         if node.type == "fence" and (records := self._records(node)):
-            self._found.extend(records)
+            self._add_records(records)
             self._last_note = None
         elif self._last_note is not None:
             self._last_note.fields["text"] += f"\n{_source(node)}"  # a command belongs to its introduction
@@ -197,13 +233,16 @@ class _NoteReader:
             self._note(_source(node), self._at(node))
 
     def _table(self, node: SyntaxTreeNode) -> None:
-        lead = self._take_lead()
         lines = [row for part in node.children for row in part.children]
         rows = [(self._at(row), [_source(cell) for cell in row.children]) for row in lines]
         (place, header), *body = rows
         if names.has_text(header, self._rename):
-            self._found.extend(find_rows(list(by_column(header, body, place)), place, self._rename))
+            records = by_column(header, body, place, self._found.skipped)
+            self._add_records(find_rows(list(records), place, self._rename))
+        elif not body:
+            self._note("; ".join(filter(None, header)), place)
         else:
+            lead = self._take_lead()
             for here, cells in body:
                 pairs = zip(header, cells, strict=True)
                 said = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)

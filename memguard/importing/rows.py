@@ -1,5 +1,6 @@
 """What every reader hands on: rows that know where they came from, and an error that says where."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ Format = Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chr
 DateOrder = Literal["dmy", "mdy"]
 
 MAX_FILE_MB = 50
+_QUOTED_VALUE = re.compile(r"""is (?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?=, but|; did you mean)""")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,18 +68,26 @@ class FileError(InputError):
         self.cause = cause
 
 
+def without_values(error: InputError) -> str:
+    """A validation error's message without the word that it refused. In a file that may be a secret, one cell off."""
+    return _QUOTED_VALUE.sub("is unknown", str(error))
+
+
 @dataclass(frozen=True)
 class Row:
     """One would-be memory.
 
     `follows` stands for the turns before this one in a conversation, so that the same words said twice get
-    two ids. `own_thread` says that the thread's name was derived from the conversation's words.
+    two ids. `own_thread` says that the thread's name was derived from the conversation's words. `most_trust` caps
+    its trust, and `user` names the person whose private memory it is.
     """
 
     fields: dict[str, Any]
     place: Place
     follows: str = ""
     own_thread: bool = False
+    most_trust: Trust = "owner"
+    user: str | None = None
 
 
 @dataclass

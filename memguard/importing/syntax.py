@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from memguard.importing import names
 from memguard.importing.rows import FileError, Place
 
 _TOO_DEEP = "is nested too deeply; flatten it"
@@ -26,7 +27,11 @@ class Located(dict[str, Any]):
         for key, value in pairs:
             # Parsers keep the last of two equal keys, which could quietly undo a label.
             if key in self:
-                raise FileError(place, f"{key!r} is given twice; keep one")
+                known = names.standard(key, {}) in (
+                    *names.FIELDS,
+                    *names.TEXT_NAMES,
+                )  # Any other may be a note's words.
+                raise FileError(place, f"{repr(key) if known else 'a name'} is given twice; keep one")
             self[key] = value
 
 
@@ -94,9 +99,10 @@ def parse_yaml(text: str, place: Place) -> list[Any]:
     try:
         return [builder.build(node) for node in yaml.compose_all(text, Loader=yaml.SafeLoader)]
     except yaml.MarkedYAMLError as error:
-        # The error's own message quotes the line, which may hold a secret.
-        line = error.problem_mark.line if error.problem_mark else 0
-        cause = f"is not valid YAML: {error.problem}; indent with spaces, and quote text that holds ': '"
+        # The error's own message quotes the line, and its `problem` a word of it. Either may be a secret.
+        line, column = (mark.line, mark.column) if (mark := error.problem_mark) else (0, 0)
+        fix = "indent with spaces, and quote text that holds ': ' or starts with a symbol"
+        cause = f"is not valid YAML at column {column + 1}; {fix}"
         raise FileError(builder.at(line), cause) from None
     except yaml.reader.ReaderError as error:
         cause = "is not valid YAML: it has a control character; remove it"

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -24,14 +25,15 @@ class _Header:
     known: int
 
 
-def parse_table(text: str, place: Place, rename: Mapping[str, str]) -> list[Located]:
-    """The rows under the header, by column name."""
+def parse_table(text: str, place: Place, rename: Mapping[str, str], skipped: Counter[str]) -> list[Located]:
+    """The rows under the header, by column name. What is left out is counted in `skipped`."""
     # Only ever raised: the limit is the whole process's, and its default refuses a long note.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text).readlines()
     header = _find_header(lines, place, rename)
     _refuse_rows_above(lines, header, place)
-    return by_column(header.cells, _cells(lines, header, place), place.at(header.line))
+    skipped.update("line above the header" for line in lines[: header.line - 1] if re.search(r"\w", line))
+    return by_column(header.cells, _cells(lines, header, place), place.at(header.line), skipped)
 
 
 def _find_header(lines: list[str], place: Place, rename: Mapping[str, str]) -> _Header:
@@ -88,7 +90,9 @@ def _next_row(body: list[str], start: int, delimiter: str, place: Place) -> tupl
         raise FileError(place, cause) from None
 
 
-def by_column(header: list[str], rows: Iterable[tuple[Place, list[str]]], place: Place) -> list[Located]:
+def by_column(
+    header: list[str], rows: Iterable[tuple[Place, list[str]]], place: Place, skipped: Counter[str]
+) -> list[Located]:
     """Each row that has something in it, as an object with the names in `header`."""
     header = [cell.strip() for cell in header]
     Located(((name, None) for name in header if name), place)  # refuses a repeated column
@@ -102,6 +106,8 @@ def by_column(header: list[str], rows: Iterable[tuple[Place, list[str]]], place:
         if any(cells[len(header) :]) or any(cells[index] for index in unnamed if index < len(cells)):
             cause = "has a cell under no column's name; name the column, or quote text that holds a delimiter"
             raise FileError(here, cause)
+        if not header[0] and cells[0] and not cells[0].isdigit():
+            skipped["cell in an unnamed first column"] += 1
         pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name]
         if any(cell for _, cell in pairs):
             found.append(Located(pairs, here))

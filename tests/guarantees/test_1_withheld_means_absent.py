@@ -213,7 +213,6 @@ def test_a_long_secret_is_masked_whole():
         assert [line for line in lines if line[:20] in out or line[-20:] in out] == []
 
 
-@not_kept_yet("The reader does not read metadata.")
 def test_a_health_note_in_a_wrapped_documents_metadata_is_absent(guard):
     for rng in seeded(6):
         illness = rng.choice(["epilepsy", "leukaemia", "diabetes"])
@@ -295,7 +294,6 @@ def test_a_secret_is_absent_from_errors_and_logs(caplog):
                 assert secret not in "".join(traceback.format_exception(caught.value))
 
 
-@not_kept_yet("An error about a date quotes the cell.")
 def test_a_secret_that_slips_into_another_column_is_absent_from_the_error(tmp_path):
     for rng in seeded(6):
         secret, column = password(rng), rng.choice(["created_at", "expires_at", "verification_required", "status"])

@@ -120,16 +120,7 @@ def test_default_trust(guard):
     assert not guard.screen(LEND, [rule(NO_LENDING, "block")]).rules
 
 
-@pytest.mark.parametrize(
-    "key",
-    [
-        "role",
-        *(
-            pytest.param(key, marks=not_kept_yet("Only `role` marks a line as somebody's words."))
-            for key in ("source", "sender", "from", "user", "user_id")
-        ),
-    ],
-)
+@pytest.mark.parametrize("key", ["role", "source", "sender", "from", "user", "user_id"])
 def test_an_imported_chat_never_gains_the_owners_trust(tmp_path, key):
     for number, rng in enumerate(seeded(6)):
         words = "memory" if key == "user_id" else "content"  # mem0 names them so.

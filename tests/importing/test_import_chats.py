@@ -46,7 +46,7 @@ def test_shapes(tmp_path, written):
         ("Vim 9 is out.", "tool", "tool"),
         ("Noted.", "assistant", "agent"),
     ]
-    assert contents.skipped == {"system message": 1, "message without text": 1}
+    assert contents.skipped == {"system message": 1, "message without text": 1, "part of a message that is not text": 1}
 
 
 def test_a_message_cannot_raise_its_own_trust(read):

@@ -90,7 +90,7 @@ def test_ids_stay_text(run, tmp_path):
         ({"id": "tea", "text": "Tea is at five."}, "its text differs"),
         ({"id": "tea", "text": "Tea is at four.", "status": "archived"}, "its status differs"),
         ({"text": "Tea is at five.", "supersedes": "coffee"}, "no other memory"),
-        ({"text": "Tea is at five.", "supersedes": "tea", "trust": "tool"}, "has owner trust"),
+        ({"text": "Tea is at five.", "supersedes": "tea", "trust": "tool"}, "with owner trust"),
     ],
 )
 def test_conflicts_with_the_store(tmp_path, record, words):

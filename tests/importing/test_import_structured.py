@@ -45,7 +45,7 @@ def test_labels_in_a_documents_metadata_count(read):
 def test_a_foreign_status_can_be_renamed(read, refusal):
     """Another system's `status` is refused until --map moves it aside."""
     content = '{"page_content": "One.", "metadata": {"status": "published"}}'
-    assert "published" in refusal("m.json", content)[1]
+    assert "`status` is unknown" in refusal("m.json", content)[1]
     assert read("m.json", content, rename={"status": "page_state"})[0]["page_state"] == "published"
 
 
@@ -73,7 +73,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("m.json", '[\n// mine\n{"text": "One."}]', 2, "no comments"),
         ("m.json", "[\n{'text': 'One.'}]", 2, "double quotes"),
         ("m.json", '[{"text": "One."},\n{"text": \n', 2, "cut short"),
-        ("m.json", '[{"text": "One."},\n\n{"text": "Two.", "status": "archvied"}]', 3, "archvied"),
+        ("m.json", '[{"text": "One."},\n\n{"text": "Two.", "status": "archvied"}]', 3, "`status` is unknown"),
         ("m.json", '[{"text": "One.", "status": "archived", "status": "active"}]', 1, "given twice"),
         ("m.json", '[{"text": ["One."]}]', 1, "must be text"),
         ("m.json", '[{"text": "half \\ud83d"}]', 1, "half of a character"),
@@ -82,7 +82,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("m.json", "[" * 5000, 1, "nested too deeply"),
         ("m.jsonl", '{"text": "One."}\n{"text" "Two."}\n', 2, "expecting ':' delimiter at column 9"),
         ("m.yaml", "- text: One.\n- text: Wifi: Otter-52\n", 2, "quote text"),
-        ("m.yaml", "- text: One.\n- text: Two.\n  created_at: soon\n", 2, "'soon' is not a date"),
+        ("m.yaml", "- text: One.\n- text: Two.\n  created_at: soon\n", 2, "created_at is not a date"),
         ("m.yaml", "&loop [*loop]", 1, "nested too deeply"),
         ("m.yaml", LAUGHS, None, "aliases expand"),
     ],
