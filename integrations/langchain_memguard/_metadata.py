@@ -10,8 +10,9 @@ from numbers import Number
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
-from memguard import Caller, MemGuard, Memory, limits
+from memguard import Caller, MemGuard, Memory, Reading, limits
 from memguard.gate.inputs import Range
 from memguard.gate.text import MASK, inert, masked
 from memguard.reading.patterns import certain_values, value_like_words
@@ -20,6 +21,8 @@ from memguard.reading.patterns import certain_values, value_like_words
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]{{3,}})")
 _LONGEST_WORD = 40
+_MOST_CACHED = 8_192
+_readings: WeakKeyDictionary[MemGuard, dict[str, Reading]] = WeakKeyDictionary()
 _PRINTS_WHOLE = (Number, date, time, timedelta, PurePath, UUID, bytes)
 
 
@@ -53,7 +56,7 @@ def sensitive_ranges(guard: MemGuard, caller: Caller, key: str, value: str) -> l
     # The key may explain the value ("diagnosis"), or distract from it.
     for lead in (label, "") if prose else (label,):
         note = Memory(text=(lead + value).encode(errors="replace").decode(), trust="tool")
-        [reading] = guard.preview([note])
+        reading = _read(guard, note)
         if reading.unread and not lead:
             return [(0, len(value))]
         for span in reading.spans:
@@ -61,6 +64,18 @@ def sensitive_ranges(guard: MemGuard, caller: Caller, key: str, value: str) -> l
             if credible and span.end > len(lead) and not access.of(span.kind).is_open(note, caller):
                 ranges.append((max(0, span.start - len(lead)), span.end - len(lead)))
     return ranges
+
+
+def _read(guard: MemGuard, note: Memory) -> Reading:
+    """Titles and authors recur in every search. The cache holds keyed digests and offsets, so no text to erase."""
+    known, digest = _readings.setdefault(guard, {}), guard.document_id(note.text)
+    if (reading := known.get(digest)) is None:
+        [reading] = guard.preview([note])
+        if len(known) >= _MOST_CACHED:
+            known.clear()
+        if not reading.unread:  # The model for its language may be there next time.
+            known[digest] = reading
+    return reading
 
 
 def _words(text: str) -> list[tuple[str, tuple[int, int]]]:

@@ -72,7 +72,7 @@ class _Gating:
         policy = guard.policy
         self._shapes = policy.enforces(Action.VERIFY_FIRST, "") or bool(policy.enforce.namespaces)
         read = partial(sensitive_ranges, guard, Caller.of(scope["caller"]))
-        self._sensitive = cache(read) if self._shapes else lambda _key, _value: []
+        self._sensitive = cache(lambda key, value: read(key, value) if self._shapes else [])
         self._stored = cache(
             lambda text: guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=decision)
         )

@@ -36,6 +36,8 @@ class SyncReport:
     changed: int
     removed: int
     unchanged: int
+    erased: int = 0
+    """Rules that were left out, because they were erased from the store."""
 
 
 def sync_rules(
@@ -52,6 +54,7 @@ def sync_rules(
     """Copies the owner's documents that state rules into the guard, and follows their edits and deletions.
 
     The source is only read. An edited rule is superseded and a deleted one archived, all in one transaction.
+    A rule that was erased from the guard is not copied again.
 
     Args:
         guard: Where the rules go.
@@ -66,10 +69,10 @@ def sync_rules(
     labeller = Labeller(labels, owner)
     [space] = checked_namespaces(namespace, guard.policy)
     documents, own_name, short_name = _open(source)
-    name, short_name = (checked_name(name or default, "name") for default in (own_name, short_name))
+    name, short_name = (checked_name(name, "name"), None) if name else (own_name, short_name)
     records, total, owned = _owned_records(guard, documents, labeller)
     memories = guard.memories(space)
-    inherits = _inherits(memories, name, short_name, records)
+    inherits = short_name is not None and _inherits(memories, name, short_name, records)
     standing = _standing(memories, name, short_name, inherits=inherits)
     source_mark = {"source": name, "inherits": short_name if inherits else None}
     if total and not owned and not standing:
@@ -77,6 +80,8 @@ def sync_rules(
     gone = [memory for digest, memory in standing.items() if digest not in records]
     edited = {memory.metadata[_KEY]["document"]: memory for memory in gone if memory.metadata[_KEY]["document"]}
     unread = [(digest, *found) for digest, found in records.items() if digest not in standing]
+    erased = guard.erased([memory.model_copy(update={"namespace": space}) for _, _, memory in unread])
+    unread = [found for found, was_erased in zip(unread, erased, strict=True) if not was_erased]
     new = []
     for done, (digest, document_id, memory) in enumerate(unread, start=1):
         if guard.preview([memory])[0].rules_in(memory):
@@ -96,7 +101,8 @@ def sync_rules(
     ]
     if not dry_run:
         guard.add_many([*new, *archived])
-    return SyncReport(total, owned, len(new) - len(replaced), len(replaced), len(archived), len(standing) - len(gone))
+    added, unchanged = len(new) - len(replaced), len(standing) - len(gone)
+    return SyncReport(total, owned, added, len(replaced), len(archived), unchanged, sum(erased))
 
 
 def source_name(folder: str | Path, collection: str) -> str:
@@ -104,8 +110,8 @@ def source_name(folder: str | Path, collection: str) -> str:
     return f"{Path(folder).expanduser().resolve()}#{collection}"[-limits.NAME_CHARACTERS :]
 
 
-def _open(source: Any) -> tuple[Iterable[Any], str, str]:
-    """The documents, the source's name, and that name without its server, tenant and database."""
+def _open(source: Any) -> tuple[Iterable[Any], str, str | None]:
+    """The documents, the source's name, and that name without its server and database if others may share it."""
     collection = getattr(source, "_collection", source)
     if all(hasattr(collection, part) for part in ("get", "count", "name")):
         from chromadb.config import DEFAULT_DATABASE, DEFAULT_TENANT
@@ -119,10 +125,11 @@ def _open(source: Any) -> tuple[Iterable[Any], str, str]:
         if (collection.tenant, collection.database) != (DEFAULT_TENANT, DEFAULT_DATABASE):
             where += [collection.tenant, collection.database]
         name = f"{short}@{'/'.join(where)}" if where else short
-        return _pages(collection), name[-limits.NAME_CHARACTERS :], short
+        alone = settings.is_persistent and not where and len(collection._client.list_databases()) == 1  # noqa: SLF001
+        return _pages(collection), name[-limits.NAME_CHARACTERS :], None if alone else short
     if isinstance(source, str | bytes) or not isinstance(source, Iterable):
         raise InputError("`source` must be a Chroma store, a Chroma collection or a list of Documents.")
-    return source, "documents", "documents"
+    return source, "documents", None
 
 
 def _pages(collection: Any) -> Iterator[Document]:
@@ -166,7 +173,7 @@ def _current(memories: list[Memory]) -> Iterator[tuple[Memory, dict[str, Any]]]:
     return ((memory, origin) for memory, origin in origins if "digest" in origin)
 
 
-def _is_unplaced(origin: dict[str, Any], short_name: str) -> bool:
+def _is_unplaced(origin: dict[str, Any], short_name: str | None) -> bool:
     """Stores of memguard 0.1.0 name a source without its server or database, so several sources fit such a rule."""
     return "inherits" not in origin and origin["source"] == short_name
 
@@ -180,10 +187,10 @@ def _inherits(memories: list[Memory], name: str, short_name: str, records: _Reco
     # Two collections may well both have a document "1", but not the same generated id.
     ids = {document_id for document_id, _ in records.values() if len(document_id or "") >= _UUID_CHARACTERS}
     found = sum(origin["digest"] in records or origin["document"] in ids for origin in unplaced)
-    return bool(unplaced) and (name == short_name or 2 * found >= len(unplaced))
+    return bool(unplaced) and 2 * found >= len(unplaced)
 
 
-def _standing(memories: list[Memory], name: str, short_name: str, *, inherits: bool) -> dict[str, Memory]:
+def _standing(memories: list[Memory], name: str, short_name: str | None, *, inherits: bool) -> dict[str, Memory]:
     def is_ours(origin: dict[str, Any]) -> bool:
         return inherits if _is_unplaced(origin, short_name) else origin["source"] == name
 

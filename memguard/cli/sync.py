@@ -75,6 +75,8 @@ def sync_command(
     changes = f"{report.added} added, {report.changed} changed, {report.removed} removed, {report.unchanged} unchanged"
     console.print(safe(f"Documents: {report.documents}, of which the owner's: {report.owned}."))
     console.print(safe(f"Rules: {changes}.", "bold"))
+    if report.erased:
+        console.print(safe(f"Skipped (erased from this store): {report.erased}"))
     if dry_run:
         console.print(safe("This was a dry run: nothing was stored."))
 

@@ -17,12 +17,12 @@ _STEPS = ("function_call", "function_call_output", "reasoning")
 _OWN_FIELDS = ("role", "type", "name", "content", "text", "tool_calls")
 _KEPT = (names.FIELDS - {"id", "metadata"}) | set(names.ALIASES)
 # What the `status` of a message or an envelope says about the call that made it. It is not a memory's status.
-_CALL_STATES = ("completed", "in_progress", "incomplete", "success", "succeeded", "ok", "200", "error")
+_CALL_STATES = ("completed", "inprogress", "incomplete", "success", "succeeded", "ok", "200", "error")
 
 
 def is_call_state(status: object) -> bool:
     """Whether a `status` is that of a call to a service."""
-    return str(status).casefold() in _CALL_STATES
+    return names.squeeze(str(status)) in _CALL_STATES
 
 
 def as_message(item: Any) -> dict[str, Any] | None:
@@ -117,6 +117,6 @@ def _words_of(block: object) -> str | None:
     match block:
         case str(text):
             return text
-        case {"text": str(text)} if block.get("type", "text") in _TEXT_BLOCKS:
+        case {"text": str(text), **rest} if rest.get("type", "text") in _TEXT_BLOCKS:
             return text
     return None

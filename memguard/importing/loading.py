@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from memguard.errors import InputError
 from memguard.export_format import History, Published
+from memguard.importing.erased import history_without
 from memguard.importing.files import Contents, Entry, difference, without_repeats
 from memguard.importing.rows import FileError
 from memguard.memory import TRUST_RANK, Memory, strictest
@@ -44,7 +45,7 @@ class Summary:
     sensitive: tuple[Notable, ...]
     unread: int
     restored: dict[str, int]
-    """From an export: how many events of each kind (retract, overrule and so on) are new to the store."""
+    """How many events of each kind (retract, overrule and so on) are new to the store."""
     namespaces: dict[str, int]
     """How many of the new memories go to each namespace."""
     below_owner: int
@@ -54,7 +55,7 @@ class Summary:
 def import_contents(
     guard: MemGuard, files: Sequence[Contents], *, dry_run: bool = False, progress: Progress | None = None
 ) -> Summary:
-    """Add the memories of `files` that `guard` does not hold yet, in one transaction.
+    """Add the memories of `files` that `guard` does not hold yet and has not erased, in one transaction.
 
     With `dry_run`, nothing is stored. `progress` is called with how many new memories have been read, of all.
 
@@ -67,8 +68,10 @@ def import_contents(
     everything = [_keyed(guard, entry) for contents in files for entry in contents.entries]
     entries = without_repeats(everything)
     skipped = sum((contents.skipped for contents in files), Counter(repeat=len(everything) - len(entries)))
-    new = _new_entries(guard, entries, history)
+    new, erased = _new_entries(guard, entries, history)
     memories = [entry.memory for entry in new]
+    skipped += Counter({"erased from this store": len(erased)})
+    history = history_without([entry.memory for entry in erased], memories, history)
     advance = _counter(progress, len(new))
     restored = guard.restore(memories, history, dry_run=dry_run, progress=advance) if history else {}
     if not (history or dry_run):
@@ -83,7 +86,7 @@ def import_contents(
     return Summary(
         dry_run=dry_run,
         added=len(new),
-        already_stored=len(entries) - len(new),
+        already_stored=len(entries) - len(new) - len(erased),
         skipped=dict(skipped),
         rules=_findings(pairs, _strictness),
         sensitive=_findings(pairs, _classes),
@@ -105,27 +108,31 @@ def _said(memory: Memory) -> tuple[object, ...]:
     return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
 
 
-def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | None) -> list[Entry]:
+def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | None) -> tuple[list[Entry], list[Entry]]:
+    """The entries that the store lacks: those to add, and those that were erased from it."""
     namespaces = sorted({entry.memory.namespace for entry in entries})
     stored = {(name, memory.id): memory for name in namespaces for memory in guard.memories(name)}
     # A note that came here in an export has an id under the other store's key.
     moved = {_said(memory): memory for memory in stored.values() if memory.id.startswith("m-") and not memory.thread}
-    new = []
-    for entry in entries:
+    new: list[Entry] = []
+    erased: list[Entry] = []
+    for entry, was_erased in zip(entries, guard.erased([entry.memory for entry in entries]), strict=True):
         memory = entry.memory
         if "id" in entry.derived and (twin := moved.get(_said(memory))):
             memory = memory.model_copy(update={"id": twin.id})
-        if (older := stored.get((memory.namespace, memory.id))) is None:
-            new.append(entry)
-        elif name := difference(replace(entry, memory=memory), older):
+        older = stored.get(memory.key)
+        name = older and difference(replace(entry, memory=memory), older)
+        if older is None or (was_erased and name == "text"):  # Another memory may have taken an erased one's id.
+            (erased if was_erased else new).append(entry)
+        elif name:
             cause = f"its id is in the store already, and its {name} differs. Nothing is overwritten"
             raise FileError(entry.place, f"{cause}: give this record a new id, and the old one as supersedes")
-    known = stored | {(entry.memory.namespace, entry.memory.id): entry.memory for entry in new}
-    for entry in new:
+    known = stored | {entry.memory.key: entry.memory for entry in (*new, *erased)}
+    for entry in (*new, *erased):
         memory = entry.memory
         replaces = history.added[memory.namespace, memory.id].replaces if history else memory.supersedes
         _check_replacement(entry, replaces, known)
-    return new
+    return new, erased
 
 
 def _check_replacement(entry: Entry, replaces: str | None, known: Mapping[tuple[str, str], Memory]) -> None:

@@ -35,6 +35,7 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
         skipped.update("id or text in the front matter" for name in ("id", *names.TEXT_NAMES) if shared.pop(name, None))
         text = "\n" * front[0].count("\n") + text[front.end() :]
     text = re.sub(r"(?m)^([ \t]*)[•◦▪‣·–][ \t]+", r"\1- ", text)
+    text = re.sub(r"(?m)^([ \t]*(?:#+|[-*+]))\xa0", r"\1 ", text)  # Pasted from a web page.
     # The source of each block is kept as typed, since `*` and `_` may belong to a password. A link
     # reference would swallow a line such as "[wifi]: guest".
     markdown = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table").disable(["reference", "inline"])

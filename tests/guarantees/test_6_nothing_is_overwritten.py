@@ -9,7 +9,7 @@ from langchain_core.documents import Document
 from langchain_memguard import sync_rules
 from memguard import InputError, MemGuard, NotFoundError
 from memguard.importing import import_contents, read_file
-from tests.guarantees.support import NOTES, among, not_kept_yet, on_disk, password, seeded, shuffled, some, sql, word
+from tests.guarantees.support import NOTES, among, on_disk, password, seeded, shuffled, some, sql, word
 
 ASK = "Which shelf holds the crate?"
 
@@ -93,7 +93,6 @@ def test_an_erased_text_leaves_the_log_and_every_open_guard(tmp_path):
             assert not any(guard.recall(ASK, namespace=space).evidence for guard in (one, other))
 
 
-@not_kept_yet("Erasure leaves nothing to know a record by.")
 def test_an_erased_record_does_not_come_back_with_its_file(tmp_path):
     for number, rng in enumerate(seeded(8)):
         name, form = word(rng), ["md", "json", "csv", "jsonl"][number % 4]

@@ -43,6 +43,7 @@ def test_a_heading_with_no_body_is_a_rule(load):
         ("## Never\n### Force-push\n### Rebase\n", ["Never: Force-push", "Never: Rebase"]),
         ("## Never delete backups\n### Details\n", ["Never delete backups: Details"]),
         ("Never delete backups\n====\n", ["Never delete backups"]),
+        ("##\xa0Never\n-\xa0push\n", ["Never: push"]),
         ("## 禁止删除备份\n", ["禁止删除备份"]),
         ("## Never delete backups\n|text|\n|-|\n|One.|\n", ["One.", "Never delete backups"]),
         ("Never do these:\n\n|text|\n|-|\n|One.|\n", ["Never do these:", "One."]),

@@ -96,7 +96,7 @@ def pair(request, tmp_path):
     """Two collections named langchain, and the name that memguard 0.1.0 gave to both."""
     with ExitStack() as stack:
         clients = []
-        for name in ("one", "two"):
+        for name in ("one", "default_database"):
             if request.param == "servers":
                 server = Chroma()
                 stack.callback(server.remove)
@@ -104,7 +104,8 @@ def pair(request, tmp_path):
                 client = chromadb.HttpClient("127.0.0.1", server.port, settings=Settings(anonymized_telemetry=False))
             else:
                 settings = Settings(is_persistent=True, persist_directory=str(tmp_path), anonymized_telemetry=False)
-                chromadb.AdminClient(settings).create_database(name)
+                if name == "one":
+                    chromadb.AdminClient(settings).create_database(name)
                 client = chromadb.PersistentClient(str(tmp_path), settings, database=name)
             clients.append(stack.enter_context(closing(client)))
         short = "langchain" if request.param == "servers" else f"{tmp_path.resolve()}#langchain"
