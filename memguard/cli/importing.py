@@ -45,6 +45,9 @@ def import_command(
     date_order: Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="How to read 01/02/2024.")] = None,
     encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")] = None,
     collection: Annotated[str | None, typer.Option(help="Which Chroma collection.")] = None,
+    include_erased: Annotated[
+        bool, typer.Option("--include-erased", help="Also add records that were erased.")
+    ] = False,
     max_mb: Annotated[int, typer.Option(min=1, help="The largest file to read.")] = 50,
     policy: PolicyOption = None,
     preset: Annotated[
@@ -74,7 +77,9 @@ def import_command(
         contents = [read_file(path, options) for path in files]
         preset = preset or next((c.history.preset for c in contents if c.history and not MemGuard.exists(store)), None)
         with _guard(store, dry_run, policy, preset) as guard:
-            summary = import_contents(guard, contents, dry_run=dry_run, progress=progress)
+            summary = import_contents(
+                guard, contents, dry_run=dry_run, include_erased=include_erased, progress=progress
+            )
     if as_json:
         print_json(asdict(summary))
     else:

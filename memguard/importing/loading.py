@@ -53,10 +53,16 @@ class Summary:
 
 
 def import_contents(
-    guard: MemGuard, files: Sequence[Contents], *, dry_run: bool = False, progress: Progress | None = None
+    guard: MemGuard,
+    files: Sequence[Contents],
+    *,
+    dry_run: bool = False,
+    include_erased: bool = False,
+    progress: Progress | None = None,
 ) -> Summary:
     """Add the memories of `files` that `guard` does not hold yet and has not erased, in one transaction.
 
+    `include_erased` brings back what was erased, for when that was a mistake.
     With `dry_run`, nothing is stored. `progress` is called with how many new memories have been read, of all.
 
     Raises:
@@ -68,7 +74,7 @@ def import_contents(
     everything = [_keyed(guard, entry) for contents in files for entry in contents.entries]
     entries = without_repeats(everything)
     skipped = sum((contents.skipped for contents in files), Counter(repeat=len(everything) - len(entries)))
-    new, erased = _new_entries(guard, entries, history)
+    new, erased = _new_entries(guard, entries, history, include_erased)
     memories = [entry.memory for entry in new]
     skipped += Counter({"erased from this store": len(erased)})
     history = history_without([entry.memory for entry in erased], memories, history)
@@ -108,7 +114,9 @@ def _said(memory: Memory) -> tuple[object, ...]:
     return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
 
 
-def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | None) -> tuple[list[Entry], list[Entry]]:
+def _new_entries(
+    guard: MemGuard, entries: Sequence[Entry], history: History | None, include_erased: bool
+) -> tuple[list[Entry], list[Entry]]:
     """The entries that the store lacks: those to add, and those that were erased from it."""
     namespaces = sorted({entry.memory.namespace for entry in entries})
     stored = {(name, memory.id): memory for name in namespaces for memory in guard.memories(name)}
@@ -116,7 +124,8 @@ def _new_entries(guard: MemGuard, entries: Sequence[Entry], history: History | N
     moved = {_said(memory): memory for memory in stored.values() if memory.id.startswith("m-") and not memory.thread}
     new: list[Entry] = []
     erased: list[Entry] = []
-    for entry, was_erased in zip(entries, guard.erased([entry.memory for entry in entries]), strict=True):
+    gone = [False] * len(entries) if include_erased else guard.erased([entry.memory for entry in entries])
+    for entry, was_erased in zip(entries, gone, strict=True):
         memory = entry.memory
         if "id" in entry.derived and (twin := moved.get(_said(memory))):
             memory = memory.model_copy(update={"id": twin.id})

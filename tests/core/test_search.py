@@ -63,7 +63,13 @@ def test_tiny_stores(guard):
 @pytest.mark.parametrize("request_", ["花生", "会議室", "주차장", "กาแฟ", "кофе"])
 def test_any_script(guard, request_):
     """A word is found inside text with or without spaces."""
-    texts = ["我对花生过敏", "会議室は三階にあります", "주차장은 지하에 있습니다", "ฉันชอบดื่มกาแฟ", "Я пью КОФЕ утром"]
+    texts = [
+        "花生在第二个货架上",
+        "会議室は三階にあります",
+        "주차장은 지하에 있습니다",
+        "ฉันชอบดื่มกาแฟ",
+        "Я пью КОФЕ утром",
+    ]
     guard.add_many({"text": text} for text in texts)
     assert request_ in guard.recall(request_, k=1).context.casefold()
 

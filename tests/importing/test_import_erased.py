@@ -88,3 +88,14 @@ def test_an_erased_rule_is_not_synced_again():
         guard.erase(guard.memories("office")[0].id, namespace="office")
         report = sync_rules(guard, documents, owner=True, namespace="office")
         assert (report.added, report.unchanged, report.erased, len(guard.memories())) == (0, 1, 1, 1)
+
+
+def test_an_erasure_by_mistake_can_be_imported_again(tmp_path):
+    (tmp_path / "notes.md").write_text("- Tea is at four.\n")
+    with MemGuard() as guard:
+        import_contents(guard, [read_file(tmp_path / "notes.md")])
+        guard.erase_namespace("default")
+        added = [
+            import_contents(guard, [read_file(tmp_path / "notes.md")], include_erased=on).added for on in (False, True)
+        ]
+        assert added == [0, 1]
