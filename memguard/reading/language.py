@@ -46,6 +46,12 @@ def is_foreign(text: str) -> bool:
     unknown = [place for place, word in enumerate(words) if not wordpieces.is_whole(word.partition("'")[0].lower())]
     if len(unknown) < _LEAST_UNKNOWN * len(words) or all(place and not words[place].islower() for place in unknown):
         return False
+    unnamed = [word for place, word in enumerate(words) if not place or word.islower()]
+    return _lead_over_english(words) >= _MARGIN and _lead_over_english(unnamed) > 0
+
+
+def _lead_over_english(words: list[str]) -> float:
+    """In log odds."""
     scores = dict(_identifier().rank(" ".join(words)))
     del scores["zxx"]  # No language at all.
-    return bool(max(scores.values()) - scores["en"] >= _MARGIN)
+    return float(max(scores.values()) - scores["en"])
