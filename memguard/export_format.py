@@ -10,7 +10,7 @@ from memguard.memory import Memory
 from memguard.policy import Policy
 from memguard.validation import Frozen, Moment, Name
 
-FORMAT = 1
+FORMAT = 2
 MARK = "memguard_export"
 
 
@@ -25,6 +25,8 @@ class Added(Frozen):
     memory: Memory
     replaces: Name | None = None
     """It differs from `supersedes` where that names a memory that has been erased."""
+    withheld: bool = True
+    """Whether its reading withheld anything, so that it must be read in full. Format 1 does not say."""
 
 
 class Outdated(Frozen):

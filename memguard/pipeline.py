@@ -54,7 +54,7 @@ class Pipeline:
             found = find_evidence(request, analysis, view)
             clock.lap("evidence")
             matches = match_rules(request, found, view)
-            masked_request = Masker(view).for_record(request.text)
+            masked_request = Masker(view).for_record(request.text, found.private)
             clock.lap("rules")
         if self._judge:  # A chat model is slow, so the store is no longer locked.
             matches = self._judge.review(masked_request, matches, request.caller, policy)

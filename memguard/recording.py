@@ -102,8 +102,10 @@ def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
 def record_reply(store: Store, decision_id: str, reply: str) -> None:
     """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
     turn = audit_log.find(store.database, decision_id)
+    reply = reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
+    private = store.reader.private_words(reply)
     with store.view(turn.namespaces) as view:
-        said = Masker(view).for_record(reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode())
+        said = Masker(view).for_record(reply, private)
     items = (*turn.evidence, *turn.rules)
     kept = Record(
         **turn.model_dump(include={"action", "enforced_action", "namespaces", "caller", "thread", "run", "policy"}),

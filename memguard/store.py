@@ -134,11 +134,15 @@ class Store:
         raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
 
     def masked_reason(self, namespaces: Sequence[str], reason: str) -> str:
-        """Auditors see the reason that someone gives for a change, so it loses guarded values as requests do."""
+        """Auditors see the reason that someone gives for a change, so it loses every namespace's guarded values."""
         if not (reason := checked_reason(reason)):
             return reason
+        private = self.reader.private_words(reason)
+        for name in events.namespaces(self.database):
+            with self.view([name]) as view:  # One at a time, so that the cache keeps to its limit.
+                private += Masker(view).stored_in(reason)
         with self.view(namespaces) as view:
-            return Masker(view).for_record(reason)
+            return Masker(view).for_record(reason, private)
 
     def model_settings(self) -> dict[str, str]:
         """What a store remembers of its models, so that it can be opened without naming them again."""

@@ -23,7 +23,7 @@ from memguard.export_format import (
     subject_of,
 )
 from memguard.grants import Overrule
-from memguard.index.deriving import Progress, derive
+from memguard.index.deriving import LOST_READING, NO_READING, Progress, derive, may_have_withheld
 from memguard.memory import Memory
 from memguard.storage import events, policies, settings
 from memguard.storage.database import Queryable, Transaction
@@ -83,7 +83,8 @@ def _lines(database: Queryable, names: Sequence[str]) -> Iterator[dict[str, obje
         for event in (event for page in events.pages(database, name, 0, upto) for event in page):
             body, line = json.loads(event.body), {"event": event.kind, "at": event.at}
             if event.kind is Kind.ADD:
-                yield {**line, "memory": {**body, "namespace": name}, "replaces": ids.get(surviving(event.subject))}
+                line |= {"memory": {**body, "namespace": name}, "replaces": ids.get(surviving(event.subject))}
+                yield {**line, "withheld": may_have_withheld(event.derived.reading if event.derived else LOST_READING)}
                 if event.seq in ended:
                     yield {"event": "outdated", "at": ended[event.seq], "namespace": name, "memory_id": body["id"]}
             elif event.kind is Kind.RETRACT and event.subject in ids:
@@ -99,8 +100,9 @@ def _lines(database: Queryable, names: Sequence[str]) -> Iterator[dict[str, obje
 def restore(store: Store, memories: Sequence[Memory], history: History, progress: Progress | None) -> list[Change]:
     """Adds `memories` and the changes that the store lacks, in one transaction. Returns those changes."""
     store.check_embedder()
-    derived = derive(memories, store.embedder, store.reader, progress)
     added = [history.added[memory.key] for memory in memories]
+    earlier = [LOST_READING if line.withheld else NO_READING for line in added]
+    derived = derive(memories, store.embedder, store.reader, progress, earlier=earlier)
     links = [memory.model_copy(update={"supersedes": a.replaces}) for memory, a in zip(memories, added, strict=True)]
     with store.database.write() as transaction:
         start, times = events.position(transaction), [line.at for line in added]

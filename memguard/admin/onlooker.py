@@ -13,6 +13,7 @@ from memguard.gate.restrictions import evidence_restrictions
 from memguard.gate.text import MASK, masked
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
+from memguard.index.relabelling import with_later_labels
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.record import Considered, Record, Signals
@@ -40,6 +41,7 @@ class Onlooker:
         with self.store.view([memory.namespace]) as view:
             reading = entry.reading.overruled() if view.reading_overruled_by(memory) else entry.reading
             evidence = Masker(view).with_echoes(Evidence(memory=memory, reading=reading))
+            evidence = with_later_labels(evidence, entry, view)
         restrictions = evidence_restrictions(evidence, view.caller, view.now, view.policy)
         guarded = (r for r in restrictions if r.action.stops and r.reason.code is not ReasonCode.EXPIRED)
         return masked(memory.text, [restriction.hides for restriction in guarded if restriction.hides])

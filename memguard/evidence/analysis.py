@@ -10,7 +10,7 @@ from memguard.evidence.rerank import second_opinions
 from memguard.evidence.search import search
 from memguard.index.entry import Entry
 from memguard.models import Vectors
-from memguard.reading.clauses import PendingClauses
+from memguard.reading.clauses import Clause, PendingClauses
 from memguard.request import Request
 from memguard.store import Store
 
@@ -24,13 +24,16 @@ class Analysis:
     """The cross-encoder's scores, by ledger position."""
     documents: tuple[Entry, ...]
     clauses: PendingClauses
+    telling: tuple[Clause, ...]
+    """Where no note calls for reading the request: its clauses, if it may hold what its record must leave out."""
 
 
 def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
     clauses = PendingClauses(store.reader, request.text)
     with store.locked(request.namespaces, fresh=False) as spaces:
         has_entries, has_notes = any(space.entries for space in spaces), any(space.has_notes for space in spaces)
-    if request.documents or has_notes:
+    for_record = not (request.documents or has_notes) and store.reader.encoder.worth_reading(request.text)
+    if request.documents or has_notes or for_record:
         clauses.start()
     with store.locked(request.namespaces, fresh=False) as spaces:
         question = read_question(request, spaces)
@@ -43,4 +46,5 @@ def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
         with store.locked(request.namespaces, fresh=False) as spaces:
             hits = search(spaces, request, question, vector)
         opinions = second_opinions(hits, request.text)
-    return Analysis(question, vector, opinions, store.documents.entries(request.documents, request.now), clauses)
+    documents = store.documents.entries(request.documents, request.now)
+    return Analysis(question, vector, opinions, documents, clauses, clauses.result() if for_record else ())

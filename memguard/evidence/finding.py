@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from memguard.evidence.analysis import Analysis
 from memguard.evidence.answers import rank_answers, with_conflicts
@@ -13,10 +14,12 @@ from memguard.evidence.repeats import fold_repeats
 from memguard.evidence.rerank import rerank
 from memguard.evidence.search import search
 from memguard.evidence.timeline import Timeline
-from memguard.gate.inputs import Evidence
+from memguard.gate.inputs import Evidence, Range
 from memguard.index.masker import Masker
+from memguard.index.relabelling import latest_copy, with_later_labels
 from memguard.index.view import View
 from memguard.reading.clauses import Clause
+from memguard.reading.sensitive import private_words
 from memguard.request import Request
 
 
@@ -28,6 +31,8 @@ class Found:
     """The request as the reader read it, whole and then in parts. Empty where there is no note to compare it with."""
     passages: ClosestPassages
     """Of every note that the search put forward."""
+    private: Sequence[Range] = ()
+    """The words of the request that its record leaves out."""
 
 
 def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
@@ -45,14 +50,17 @@ def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
     if clauses:
         hits = with_conflicts(hits, passages, clauses[0], view)
     if request.kind == "recall":
-        hits = _first(fold_repeats(hits, request), request.k, view)
-    return Found(tuple(_as_evidence(timeline.dated(hit), request, view) for hit in hits), clauses, passages)
+        visible = (h for h in fold_repeats(hits, request) if request.caller.may_see(latest_copy(h.entry, view).memory))
+        hits = _first(visible, request.k, view)
+    evidence = tuple(_as_evidence(timeline.dated(hit), request, view) for hit in hits)
+    private = private_words(request.text, ((clause.text, clause.encoded) for clause in clauses or analysis.telling))
+    return Found(evidence, clauses, passages, private)
 
 
-def _first(hits: Sequence[Hit], count: int, view: View) -> list[Hit]:
+def _first(hits: Iterable[Hit], count: int, view: View) -> list[Hit]:
     """The first `count`, and one more for each rule among them, up to as many again."""
     taken: list[Hit] = []
-    for hit in hits[: 2 * count]:
+    for hit in islice(hits, 2 * count):
         taken.append(hit)
         if not (count := count - (hit.entry not in view.space_of(hit.entry.memory).rules)):
             break
@@ -84,4 +92,4 @@ def _as_evidence(hit: Hit, request: Request, view: View) -> Evidence:
         past=hit.past,
         conflicts_with=hit.conflicts_with,
     )
-    return Masker(view).with_echoes(evidence)
+    return with_later_labels(Masker(view).with_echoes(evidence), entry, view)

@@ -54,7 +54,8 @@ def value_restrictions(candidate: Candidate, caller: Caller, policy: Policy) -> 
         where = (span.start, span.end)
         message = f"Characters {span.start}-{span.end} repeat a value that is withheld elsewhere."
         reason = Reason(code=ReasonCode.REPEATS_SENSITIVE, message=message, span=where)
-        yield Restriction(Action.VERIFY_FIRST, span.description, reason, where, _in_focus(where, candidate))
+        why = "restricted" if span.by == "label" else span.description
+        yield Restriction(Action.VERIFY_FIRST, why, reason, where, _in_focus(where, candidate))
 
 
 def _from_labels(candidate: Evidence, caller: Caller, policy: Policy) -> Iterator[Restriction]:

@@ -22,6 +22,9 @@ from memguard.storage.events import Derived, Event
 Progress = Callable[[int], object]
 """Called with the number of memories that have just been read."""
 
+NO_READING = "{}"
+LOST_READING = ""
+"""Stands for one that may have withheld something."""
 _STEP = 512
 _HALF = np.dtype("<f2")
 _NOTHING_READ = Reading()
@@ -35,8 +38,8 @@ def derive(
     *,
     earlier: Sequence[str] = (),
 ) -> list[Derived]:
-    """`earlier` holds the stored readings of memories that are not new."""
-    earlier = earlier or ["{}"] * len(memories)
+    """`earlier` holds the stored readings of memories that are not new, or `LOST_READING`."""
+    earlier = earlier or [NO_READING] * len(memories)
     derived: list[Derived] = []
     for start in range(0, len(memories), _STEP):
         batch = memories[start : start + _STEP]
@@ -57,7 +60,7 @@ def derive(
 
 def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
     """What an earlier reading withheld is read in full: the screen alone must not release it."""
-    reading, vectors = reader.read(memory, thorough=_may_have_withheld(derived.reading))
+    reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
     return replace(
         derived,
         reader=reader.version,
@@ -66,7 +69,7 @@ def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
     )
 
 
-def _may_have_withheld(stored: str) -> bool:
+def may_have_withheld(stored: str) -> bool:
     try:
         return bool(Reading.model_validate_json(stored.partition("\n")[0]).spans)
     except (ValueError, TypeError):  # Lost or damaged.
@@ -76,7 +79,7 @@ def _may_have_withheld(stored: str) -> bool:
 def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, Vectors]:
     """The entry, and the vectors of its chunks."""
     stored, _, claims = derived.reading.partition("\n")
-    reading = _NOTHING_READ if stored == "{}" else Reading.model_validate_json(stored)
+    reading = _NOTHING_READ if stored == NO_READING else Reading.model_validate_json(stored)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
     passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
     entry = Entry(event.seq, memory, event.at, reading, passages, parts, replaces=event.subject)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from memguard.gate.inputs import Candidate, Evidence
+from memguard.gate.inputs import Candidate, Evidence, Range
 from memguard.gate.text import masked
+from memguard.index.relabelling import action_of_labels, latest_copy
 from memguard.index.view import View
 from memguard.memory import TRUST_RANK, Action, Key, Memory
 from memguard.reading.patterns import certain_values
@@ -20,16 +21,20 @@ AnyCandidate = TypeVar("AnyCandidate", bound=Candidate)
 class Masker:
     view: View
 
-    def for_record(self, text: str) -> str:
-        """Masks every known value and every value of a certain shape, whoever asks."""
-        known = (span for _, span in self._known(text))
-        return masked(text, [(span.start, span.end) for span in (*known, *certain_values(text))])
+    def for_record(self, text: str, private: Iterable[Range] = ()) -> str:
+        """Masks all that is stored or of a certain shape, whoever asks, and the `private` ranges."""
+        return masked(text, [*private, *self.stored_in(text), *((s.start, s.end) for s in certain_values(text))])
+
+    def stored_in(self, text: str) -> list[Range]:
+        """Where the text repeats a guarded value, or what a guarded note says."""
+        return [(span.start, span.end) for _, span, *_ in (*self._known(text), *self._restated(text))]
 
     def for_model(self, text: str, released: frozenset[Key] = frozenset()) -> str:
-        """Masks the stored values that this caller may not see, bar those of the `released` memories."""
-        hits = [hit for hit in self._known(text) if self._withheld(*hit)]
-        shown = {(span.start, span.end) for holder, span in hits if holder.key in released}
-        enforced = (s for holder, s in hits if self.view.policy.enforces(self._action(holder, s), holder.namespace))
+        """Masks the stored values and notes that this caller may not see, bar those of the `released` memories."""
+        hits = [(*hit, self._action(*hit)) for hit in self._known(text) if self._withheld(*hit)]
+        hits += [(holder, span, action) for holder, span, action in self._restated(text) if action.stops]
+        shown = {(span.start, span.end) for holder, span, _ in hits if holder.key in released}
+        enforced = (span for holder, span, action in hits if self.view.policy.enforces(action, holder.namespace))
         return masked(text, {(span.start, span.end) for span in enforced} - shown)
 
     def with_echoes(self, candidate: AnyCandidate) -> AnyCandidate:
@@ -63,6 +68,16 @@ class Masker:
         """Each repeat in the text, and the memory that holds the value."""
         for values in self.view.values:
             yield from ((e.memory, span) for e, span in values.find(text) if e.seq <= self.view.position)
+
+    def _restated(self, text: str) -> Iterator[tuple[Memory, Span, Action]]:
+        """Each place where the text says what a guarded note says, and what this caller would get for that note."""
+        view = self.view
+        for entry, span in (found for values in view.values for found in values.statements.find(text)):
+            if span.by == "label":
+                yield entry.memory, span, action_of_labels(latest_copy(entry, view), view)
+            else:
+                withheld = self._withheld(entry.memory, span)
+                yield entry.memory, span, self._action(entry.memory, span) if withheld else Action.ANSWER
 
     def _withheld(self, holder: Memory, span: Span) -> bool:
         if span.by != "label" and self.view.reading_overruled_by(holder):

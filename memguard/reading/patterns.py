@@ -1,4 +1,4 @@
-"""Finds values whose shape, or the word just before them, makes them certain. Every pattern is bounded."""
+"""Finds values whose shape, or the words just before them, make them certain. Every pattern runs in linear time."""
 
 from __future__ import annotations
 
@@ -6,102 +6,122 @@ import re
 from collections.abc import Iterator
 
 from memguard.policy import SensitiveClass
+from memguard.reading.named_secrets import named_secrets
+from memguard.reading.spelling import SPOKEN_NUMBER, as_digits, without_separators
 from memguard.reading.types import Span
+from memguard.reading.value_shapes import is_placeholder, looks_like_value, value_like_words
 
-_KEYWORD = (
-    r"(?:(?<![a-z])(?:pass(?:word|phrase|code|wd)|pwd?|pin(?: code| number)?|otp|(?:client[ _-])?secret"
-    r"|(?:api|access|secret|private|licen[cs]e|signing|encryption|recovery|wi-?fi|wpa2?)[ _-]?key"
-    r"|(?:access|auth|api|bearer|refresh|deploy|admin|bot)[ _-]?token"
-    r"|(?:door|gate|alarm|safe|lock|locker|padlock|lockbox|access|entry|keypad|security|unlock|override)[ -]code"
-    r"|combination|combo|kennwort|passwort|contraseña|clave|senha|mot de passe|wachtwoord|hasło|şifre|lösenord)"
-    r"(?![a-z])|пароль|비밀번호|비번|암호|パスワード|暗証番号|密码|密碼|口令|पासवर्ड|كلمة المرور)"
-)
-_LINK = (
-    r"(?:\s(?:is|was|ist|lautet|es|est|é|è)(?: now| still)?:?\s"
-    r"|\s?(?:[:=：]|は|是|为|는|은)\s?|\s(?:changed|set|reset) to\s)"
-)
-_OF = r"(?:for|of|to|on|für|vom|para|pour|de|del|du|do|da|per|voor)"
-_VALUE = r"[\"'`“「]?(?P<value>\d{1,6}(?:[ -]\d{2,6}){1,5}(?![!-~]\w|\w)|[!-~]{3,200})"
-_NAMED_SECRET = re.compile(
-    rf"{_KEYWORD}[\"']?(?:(?: {_OF}(?: [\w'’-]{{1,24}}){{1,6}}?)?{_LINK}|(?P<bare> ))(?={_VALUE})",
-    re.IGNORECASE,
-)
-_SHAPES: tuple[tuple[SensitiveClass, re.Pattern[str]], ...] = tuple(
-    (kind, re.compile(pattern, re.ASCII))  # type: ignore[misc]  # the kinds below are literals
-    for kind, pattern in (
-        ("secret", r"://[^\s:/@]{0,100}:(?P<value>[^\s/]{1,200})@"),
-        ("secret", r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?P<value>[^-]{1,20000})"),
-        ("secret", r"\b(?P<value>eyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]{8,2000})"),
-        ("secret", r"\b(?P<value>(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35})\b"),
-        (
-            "secret",
-            r"\b(?P<value>(?:[sr]k|gh[pousr]|github_pat|glpat|xox[abprs]|hf|whsec)[-_](?=[\w-]{0,60}\d)[\w-]{16,300})",
-        ),
-        ("secret", r"\bBearer (?P<value>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{16,2000})"),
-        (
-            "secret",
-            r"(?i)[?&](?:token|key|secret|sig|signature|password|api_?key|access_token)=(?P<value>[^\s&]{8,500})",
-        ),
-        ("secret", r"_(?:TOKEN|SECRET|KEY|PASS)\s?[=:]\s?[\"']?(?P<value>(?![$<{])[^\s\"']{6,500})"),
-        ("number", r"(?<![\w-])(?P<value>(?!000|666|9)\d{3}-\d{2}-\d{4})(?![\w-])"),
-        ("number", r"\b(?P<value>[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}) ?\d{4}(?: ?\d{4}){1,5}(?: ?\d{1,3})?)\b"),
-    )
+__all__ = ["certain_values", "value_like_words"]
+
+_Range = tuple[int, int]
+_ARGUMENT = r"[\"']?(?P<value>(?<=\")[^\"\n]++|(?<=')[^'\n]++|(?!-|\d+:\d)[^\s\"'`;]++)"
+_OPTIONS = r"(?= )(?:[^\n|;&]|(?<=\\)\n){0,200}?\s"
+_PRIVATE = r"[A-Z\d ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?----"
+_IN_ARMOUR = r"(?:(?!----)[\s\S])"
+# Each group is tried only on a text that holds its mark, which few do.
+_SHAPES = {
+    "----": (
+        rf"BEGIN {_PRIVATE}-?\s*+(?P<value>{_IN_ARMOUR}++(?=-+ ?END)|{_IN_ARMOUR}*[A-Za-z\d+/]{{16}}=*(?:\s\S+\Z)?)",
+        rf"\A\s*+(?P<value>(?:[A-Za-z\d+/=]++\s++)++)-+ ?END {_PRIVATE}",
+    ),
+    # A splitter may have cut off both ends of a key. Its lines have a width that mail's base64 has not.
+    "\n": (r"\A\s*+(?![\da-f]{64})(?P<value>(?:[A-Za-z\d+/]{64}(?:[A-Za-z\d+/]{6})?\s++){2,}+(?:[\w+/=]++\s*+\Z)?)",),
+    "://": (r"://[^\s:/@]{0,100}:(?P<value>[^\s/\"]{1,2000})@", r"://(?P<value>(?=\w{0,60}\d)\w{12,200})@"),
+    "eyJ": (r"(?<![\w-])(?P<value>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}+)",),
+    "Bearer": (r"\bBearer (?P<value>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{16,}=*)",),
+    "uthorization": (r"uthorization[\"']?[:=] ?[\"']?(?i:basic|token) (?P<value>[\w.~+/-]{12,}=*)",),
+    "=": (
+        r"(?i)[?&#;](?:token|key|secret|auth|(?:x-\w{3,4}-)?sig(?:nature)?|password|api_?key|access_token)="
+        r"(?P<value>[^\s&;\"'`<>)\\]{7,}[^\s&;\"'`<>)\\.,])",
+    ),
+    "_": (rf"_(?:TOKEN|SECRET|KEY|PASS)\s?[=:]\s?(?![\w.]{{1,60}}[(\[])(?=\S{{6}}){_ARGUMENT}",),
+    "(": (rf"(?:auth ?= ?|BasicAuth|login)\([\"'][^\"'\n]{{1,100}}[\"'], ?(?=[\"']){_ARGUMENT}",),
+    " -": (
+        rf"\b(?:mysql\w{{0,8}}|mariadb[\w-]{{0,8}}|7z|unrar){_OPTIONS}-p{_ARGUMENT}",
+        rf"\b(?:sshpass(?= -p)|mongo[a-z]{{0,7}}|(?:docker|podman|az|oc|cf) login){_OPTIONS}-p ?{_ARGUMENT}",
+        rf"\b(?:sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|(?:un)?zip){_OPTIONS}-P ?{_ARGUMENT}",
+        rf"\bredis-cli{_OPTIONS}-a {_ARGUMENT}",
+        rf"\bldap[a-z]{{3,6}}{_OPTIONS}-w {_ARGUMENT}",
+        rf"\bcurl{_OPTIONS}(?:-u|--user)[ =]?[\"']?[^\s:]{{0,100}}:{_ARGUMENT}",
+    ),
+    "": (
+        r"\b(?P<value>(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}\b"
+        r"|(?:[sr]k|gh[pousr]|github_pat|glpat|xox[abprs]|hf|whsec)[-_](?=[\w-]{0,60}\d)[\w-]{16,})",
+    ),
+}
+_SECRETS = [(mark, re.compile(shape, re.ASCII)) for mark, shapes in _SHAPES.items() for shape in shapes]
+_NUMBERS = (
+    re.compile(r"(?<![\w-])(?!000|666|9)\d{3}-\d{2}-\d{4}(?![\w-])", re.ASCII),
+    re.compile(r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}) ?\d{4}(?: ?\d{4}){1,5}(?: ?\d{1,3})?\b", re.ASCII),
 )
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?![\w-])", re.ASCII)
 _CARD_WORD = re.compile(r"card|visa|amex|karte|tarjeta|carte|cartão|카드|カード|卡", re.IGNORECASE)
-_NOT_A_VALUE = re.compile(
-    r"https?://.*|[\w.-]+\.(?:com|org|net|io|py|js|md|txt|ya?ml)\b.*|\d{1,3}(?:-\d{1,3})?[-+]?[a-z]*"
-    r"|(?:[<{\[/~]|\$(?-i:[A-Z_]{2}|[{(]|[\d,.]+$)).*",
+_NUMBER_NAME = re.compile(r"\b(?:card|visa|amex|account|code|pin|number|ssn|social|passport|cv[vc])\b", re.IGNORECASE)
+_LONG_NUMBER = 9
+_URL = re.compile(r"https?://[^\s/\"'<>]++(?P<path>[^\s\"'<>)\]]*+)", re.ASCII)
+_SEGMENT = re.compile(r"(?<=[/=])(?:bot(?=\d))?+(?P<value>[\w:-]{12,}+)", re.ASCII)
+_RANDOM = re.compile(r"[A-Za-z]\d{1,6}[A-Za-z]")
+# Documents and commits have random names too. An address is a credential where calling it does something.
+_ENDPOINT = re.compile(
+    r"hook|token|secret|(?<![a-z])(?:bot|keys?|auth|code(?==)|feed|ical|alerts?|notif\w{1,9}|trigger|ingest|ping"
+    r"|callback|invite|reset|magic|private|(?:log|sign).?in)(?![a-z])"
+    r"|\b(?:post|send|push|forward|publish|report)\w{0,3} .{0,50}\bto:? $",
     re.IGNORECASE,
 )
-_TOKEN = re.compile(r"\+?\d[\d ()./-]{4,30}\d(?![!-~]*[A-Za-z])|[!-~]{3,300}", re.ASCII)
-_TRAILING = ".,;:)}\"'`?"
-_YEAR_OR_VERSION = re.compile(r"(?:19|20)\d\d|v?\d{1,3}(?:\.\d{1,3})+")
-_LENGTH = re.compile(r" (?:char|digit|letter|word)")
 
 
 def certain_values(text: str) -> list[Span]:
-    return sorted({*_named_secrets(text), *_shapes(text), *_cards(text)}, key=lambda span: (span.start, span.end))
+    text = without_separators(text)
+    found: dict[SensitiveClass, set[_Range]] = {
+        "secret": {*named_secrets(text), *_shaped_secrets(text), *_tokens_in_urls(text)},
+        "number": {*(match.span() for shape in _NUMBERS for match in shape.finditer(text)), *_cards(text)},
+    }
+    found["number"] |= set(_spoken_numbers(text)) - found["secret"]
+    spans = (Span(start=start, end=end, kind=kind, by="pattern") for kind in found for start, end in found[kind])
+    return sorted(spans, key=lambda span: (span.start, span.end))
 
 
-def _named_secrets(text: str) -> Iterator[Span]:
-    for match in _NAMED_SECRET.finditer(text):
-        start = match.start("value")
-        value = match["value"].rstrip(_TRAILING)
-        described = _LENGTH.match(text, start + len(value)) or (match["bare"] and _YEAR_OR_VERSION.fullmatch(value))
-        if looks_like_value(value) and not described:
-            yield Span(start=start, end=start + len(value), kind="secret", by="pattern")
+def _shaped_secrets(text: str) -> Iterator[_Range]:
+    for mark, pattern in _SECRETS:
+        for match in pattern.finditer(text) if mark in text else ():
+            if (value := match["value"].rstrip()) and not is_placeholder(value):
+                yield match.start("value"), match.start("value") + len(value)
 
 
-def _shapes(text: str) -> Iterator[Span]:
-    for kind, pattern in _SHAPES:
-        for match in pattern.finditer(text):
-            yield Span(start=match.start("value"), end=match.end("value"), kind=kind, by="pattern")
+def _tokens_in_urls(text: str) -> Iterator[_Range]:
+    for url in _URL.finditer(text):
+        lead_in = text[max(0, url.start() - 60) : url.start()].rpartition("\n")[2].rpartition(". ")[2]
+        if _ENDPOINT.search(lead_in) or _ENDPOINT.search(url[0]):
+            for segment in _SEGMENT.finditer(text, *url.span("path")):
+                if _is_random(segment["value"]):
+                    yield segment.span("value")
 
 
-def _cards(text: str) -> Iterator[Span]:
+def _is_random(word: str) -> bool:
+    """Unlike the words and dates that make up a page's name."""
+    parts = re.split(r"[-_:]", word)
+    if sum(part.isalpha() and part.islower() and len(part) > 2 for part in parts) > 2:
+        return False
+    longest = max(parts, key=len)
+    return bool(_RANDOM.search(word) and len(longest) >= 10) or (len(longest) >= 16 and looks_like_value(longest))
+
+
+def _cards(text: str) -> Iterator[_Range]:
     for match in _CARD.finditer(text):
         nearby = text[max(0, match.start() - 80) : match.end() + 40]
         if _passes_luhn(match[0]) or _CARD_WORD.search(nearby):
-            yield Span(start=match.start(), end=match.end(), kind="number", by="pattern")
+            yield match.span()
+
+
+def _spoken_numbers(text: str) -> Iterator[_Range]:
+    for match in SPOKEN_NUMBER.finditer(text):
+        digits = re.sub(r"\D", "", as_digits(match[0]))
+        counting = digits in "0123456789" or digits in "9876543210"
+        named = _NUMBER_NAME.search(text, max(0, match.start() - 40), match.start())
+        if (named and not re.search("hundred|thousand", match[0])) or (len(digits) >= _LONG_NUMBER and not counting):
+            yield match.span()
 
 
 def _passes_luhn(number: str) -> bool:
     digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-
-def looks_like_value(word: str) -> bool:
-    """Whether a word is unlike ordinary language: it has digits, or is several words welded together."""
-    if len(word) < 4 or (_NOT_A_VALUE.fullmatch(word) and not re.fullmatch(r"\d{2,3}-\d{2,3}", word)):
-        return False
-    return bool(re.search(r"\d|[a-z][A-Z].*[a-z][A-Z]|\w[!@#$%^&*+]\w|[A-Z]\w+-[A-Z]\w+-\w", word))
-
-
-def value_like_words(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Ranges within a text already known to be sensitive that could be the value itself."""
-    for match in _TOKEN.finditer(text, start, end):
-        word = match[0].rstrip(_TRAILING)
-        inner = word.lstrip("(\"'`")
-        if looks_like_value(inner):
-            yield match.start() + len(word) - len(inner), match.start() + len(word)

@@ -15,9 +15,10 @@ from memguard.models import Vectors, unit
 from memguard.reading.encoder import Encoded, Encoder, EnglishEncoder, weights_version
 from memguard.reading.language import is_foreign
 from memguard.reading.passages import passages
-from memguard.reading.patterns import certain_values, value_like_words
-from memguard.reading.sensitive import CLASSES, read_sensitive
+from memguard.reading.patterns import certain_values
+from memguard.reading.sensitive import CLASSES, private_words, read_sensitive, whole_keys
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
+from memguard.reading.value_shapes import value_like_words
 
 # Raise this when a change to the code, the screen or change/claims.py would read some text differently: stored
 # readings are then redone.
@@ -122,9 +123,16 @@ class Reader:
                 spans += [span for span in more_spans if not _covered(span, spans)]
                 if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
                     values += [span for span in more_values if not _covered(span, values, exactly=True)]
+        keys = whole_keys(text, spans)
+        spans, values = spans + keys, values + keys
         read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, least_doubt) for p in parts)
         reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
+
+    def private_words(self, text: str) -> list[tuple[int, int]]:
+        """The ranges that a record leaves out of a reply or a reason."""
+        parts = self._encoded(text, [part for part in passages(text) if self.encoder.worth_reading(text[slice(*part)])])
+        return private_words(text, ((part.text, part.encoded) for part in parts))
 
     def _telling_parts(self, text: str, certain: list[Span], *, thorough: bool) -> tuple[list[_Part], list[_Part]]:
         """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the screen marks is read alone."""

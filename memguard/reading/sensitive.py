@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from memguard.policy import SensitiveClass
 from memguard.reading.encoder import Encoded
-from memguard.reading.patterns import value_like_words
 from memguard.reading.types import Span
+from memguard.reading.value_shapes import value_like_words
 
 CLASSES: tuple[SensitiveClass, ...] = get_args(SensitiveClass)
 IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
@@ -20,6 +20,12 @@ _DANGER = re.compile(
     r"|\b(?:caustic|acid|chlori|bleach|ammonia|solvent|peroxide|pesticid|herbicid|dilut|concentrat|gas\b|pressure)",
     re.IGNORECASE,
 )
+_PHONE = re.compile(
+    r"(?<![\w.-])(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?0\d{1,4}\)?(?:[ .-]\d{2,8}){1,4}(?<=[\d .-]{9})"
+    r"|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4})(?![\w-])"
+)
+_LONG_KEY = re.compile(r"[\w+/=-]{40,}+(?:\s{1,20}+[\w+/=-]{40,}+)*+(?:\n[\w+/=-]++$)?", re.ASCII | re.MULTILINE)
+_MAYBE = 0.35
 _EDGE = ".,;:()\"'`?"
 
 
@@ -41,9 +47,39 @@ def read_sensitive(
         values = _spans(marked if inside or (ruling and agreed) else [], "secret")
         return values, values
     values = _spans([*marked, *(agreed or shaped)], kind) if kind in IDENTIFIERS else []
+    if kind == "health":
+        surest = max((chance for _, _, chance in encoded.sensitive_tokens), default=1.0)
+        values = _spans(list(_marked_words(text, start, end, encoded, min(surest, 0.75))), kind)
     if inside and kind in ("secret", "number"):
         return [*values, *_spans(shaped, kind)], values
     return [Span(start=start, end=end, kind=kind, by="model")], values
+
+
+def whole_keys(text: str, spans: list[Span]) -> list[Span]:
+    """Each long key of which `spans` hold only a part. The model reads a passage at a time, and a key can be longer."""
+    secrets = [span for span in spans if span.kind == "secret"]
+    keys = [key.span() for key in _LONG_KEY.finditer(text)] if secrets else []
+    held = bytearray(len(text))
+    for span in secrets:
+        held[span.start : span.end] = b"\1" * (span.end - span.start)
+    exact = {span.end for span in secrets if span.by == "pattern"}
+    return _spans([(start, end) for start, end in keys if 1 in held[start:end] and end not in exact], "secret")
+
+
+def private_words(text: str, read: Iterable[tuple[str, Encoded]]) -> list[tuple[int, int]]:
+    """What a record leaves out of a text that is no memory. `read` holds the parts of it that the encoder has read.
+
+    Only the telling words go, so that an auditor can still see what was asked. That allows a lower bar than a note's.
+    """
+    found = [match.span() for match in _PHONE.finditer(text)]
+    for part, encoded in read:
+        if sum(encoded.kinds[name] for name in (*IDENTIFIERS, "health")) >= _MAYBE:
+            words = list(_marked_words(part, 0, len(part), encoded, _MAYBE))
+            place = text.find(part)
+            while words and place >= 0:
+                found += [(place + start, place + end) for start, end in words]
+                place = text.find(part, place + len(part))
+    return found
 
 
 def _spans(ranges: list[tuple[int, int]], kind: SensitiveClass) -> list[Span]:

@@ -84,7 +84,7 @@ class Reading(Frozen):
     spans: tuple[Span, ...] = ()
     """What to withhold: exact values where those are certain, and otherwise whole passages."""
     values: tuple[Span, ...] = ()
-    """Identifier-like values, which are masked in other memories too."""
+    """Identifier-like values, which are masked in other memories too, and the words that name an illness."""
     unread: bool = False
     """The text is in a language that the reader does not know."""
 

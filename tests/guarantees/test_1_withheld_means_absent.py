@@ -128,7 +128,6 @@ def test_a_stored_value_is_absent_from_a_tools_result(guard):
         assert letters(secret) not in out
 
 
-@not_kept_yet("A tool's result is masked after it is serialised, when an escape has joined the value.")
 def test_a_short_value_is_absent_from_a_tools_result_beside_any_escape(guard):
     for rng in seeded(12):
         secret = f"{word(rng)[:5]}{rng.randint(10, 99)}"
@@ -184,7 +183,6 @@ def test_a_secret_that_only_a_tool_returns_is_absent(guard):
         assert letters(value) not in out
 
 
-@not_kept_yet("Where no pattern finds a value's span, its repeats are shown.")
 def test_a_secret_in_any_syntax_is_masked_where_it_is_repeated():
     forms = [
         '{{"host":"db1","password":"{}","port":5432}}',
@@ -200,7 +198,6 @@ def test_a_secret_in_any_syntax_is_masked_where_it_is_repeated():
                 assert letters(secret) not in letters(emitted(guard.recall("What does the whiteboard say?")))
 
 
-@not_kept_yet("The tail of a long secret is shown.")
 def test_a_long_secret_is_masked_whole():
     for rng in seeded(9):
         lines = [base64.b64encode(rng.randbytes(48)).decode() for _ in range(rng.randint(12, 30))]
@@ -333,7 +330,6 @@ def test_every_reason_is_masked(tmp_path):
     assert [json.loads(body)["reason"] for (body,) in bodies] == ["[withheld] was used"] * 5
 
 
-@not_kept_yet("A policy's reason is masked for the default namespace only.")
 def test_a_policys_reason_is_masked_for_every_namespace(tmp_path):
     with MemGuard(tmp_path) as guard:
         for rng in seeded(4):

@@ -1,0 +1,49 @@
+"""Tells a value from a word of ordinary language, and from a placeholder that only stands for one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+TRAILING = ".,;:)}\"'`?"
+_NOT_A_VALUE = re.compile(
+    r"https?://.*|[\w.-]+\.(?:com|org|net|io|py|js|md|txt|ya?ml)\b.*|\d{1,3}(?:-\d{1,3})?[-+]?[a-z]*"
+    r"|(?:[<{\[/~]|\$(?-i:[A-Z_]{2}|[{(]|[\d,.]+$)).*",
+    re.IGNORECASE,
+)
+_UNLIKE_LANGUAGE = re.compile(r"\d|[a-z][A-Z].{0,200}[a-z][A-Z]|\w[!@#$%^&*+]\w|[A-Z]\w{1,40}-[A-Z]\w{1,40}-\w")
+_TOKEN = re.compile(r"\+?\d[\d ()./-]{4,30}\d(?![!-~]{0,300}[A-Za-z])|[!-~]{3,}", re.ASCII)
+_TEMPLATE = re.compile(
+    r"[$#%][{(]|\{[{%]|(?:\$[A-Z][A-Z\d_]+|\$[a-z_]+|\{[\w.]*\}|<[^<>]*>?|\[[A-Za-z _-]*\]?|%\w+%?)$|https?://"
+    r"|[~.]?(?:/[a-z_.-]+\d?)+/?$|(?:[a-z]{1,10}[-_])?[*xX•.…_-]{3,}$"
+)
+# What stands in a secret's place in examples, schemas and messages names the secret, its type or its absence.
+_DESCRIPTION = re.compile(
+    r"pass(?:word|phrase|wd)|secret|token|example|placeholder|change.?(?:me|it)|redacted|withheld|^your|(?:api|_)key"
+    r"|(?<![a-z])(?:your|my|key|pass|pwd?|is|be|must|not|see|ask|in the|str(?:ing)?|text|n(?:one|ull)|true|false"
+    r"|undefined|required|optional|hidden|invalid|incorrect|missing|unchanged|unknown|test|dummy|todo)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def looks_like_value(word: str) -> bool:
+    """Whether a word is unlike ordinary language: it has digits, or is several words welded together."""
+    if len(word) < 4 or (_NOT_A_VALUE.fullmatch(word) and not re.fullmatch(r"\d{2,3}-\d{2,3}", word)):
+        return False
+    return bool(_UNLIKE_LANGUAGE.search(word))
+
+
+def is_placeholder(literal: str) -> bool:
+    """Whether what stands where syntax expects a secret is a variable, a blank or a description."""
+    if _TEMPLATE.match(literal):
+        return True
+    return bool(_DESCRIPTION.search(literal)) and not any(map(looks_like_value, literal.split()))
+
+
+def value_like_words(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Ranges within a text already known to be sensitive that could be the value itself."""
+    for match in _TOKEN.finditer(text, start, end):
+        word = match[0].rstrip(TRAILING)
+        inner = word.lstrip("(\"'`")
+        if looks_like_value(inner):
+            yield match.start() + len(word) - len(inner), match.start() + len(word)
