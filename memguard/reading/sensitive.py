@@ -25,6 +25,7 @@ _PHONE = re.compile(
     r"|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4})(?![\w-])"
 )
 _LONG_KEY = re.compile(r"[\w+/=-]{40,}+(?:\s{1,20}+[\w+/=-]{40,}+)*+(?:\n[\w+/=-]++$)?", re.ASCII | re.MULTILINE)
+_LIKELY = 0.45
 _MAYBE = 0.35
 _EDGE = ".,;:()\"'`?"
 
@@ -73,7 +74,8 @@ def private_words(text: str, read: Iterable[tuple[str, Encoded]]) -> list[tuple[
     """
     found = [match.span() for match in _PHONE.finditer(text)]
     for part, encoded in read:
-        if sum(encoded.kinds[name] for name in (*IDENTIFIERS, "health")) >= _MAYBE:
+        surest = max((chance for _, _, chance in encoded.sensitive_tokens), default=0.0)
+        if min(surest, max(encoded.kinds[name] for name in (*IDENTIFIERS, "health"))) >= _LIKELY:
             words = list(_marked_words(part, 0, len(part), encoded, _MAYBE))
             place = text.find(part)
             while words and place >= 0:

@@ -149,7 +149,14 @@ def test_the_log_keeps_a_request_without_its_private_words(guard, held, asked, p
     assert kept in record.request
 
 
-@pytest.mark.parametrize("asked", ["What is Priya's diagnosis?", "Refund order 4471-2291 of 2026-01-14, for 1 200.50"])
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "What is Priya's diagnosis?",
+        "wire $61,000 to Tolliver Dairy for invoice 5521, today please",
+        "Refund order 4471-2291 of 2026-01-14, for 1 200.50",
+    ],
+)
 def test_the_log_keeps_an_ordinary_request_whole(guard, asked):
     guard.add("Tea is at four.")
     assert guard.audit.show(guard.recall(asked).id).request == asked

@@ -141,7 +141,7 @@ def test_a_less_trusted_export_brings_no_authority(file):
         (lambda lines: lines[:1], "cut short"),
         (lambda lines: [*lines[:-1], lines[-1][:9]], "damaged"),
         (lambda lines: [line for line in lines if '"retract"' not in line], "stand above it"),
-        (lambda lines: [lines[0].replace("1", "2"), *lines[1:]], "upgrade memguard"),
+        (lambda lines: [lines[0].replace("2", "3"), *lines[1:]], "upgrade memguard"),
         (lambda lines: [line.replace('"block"', '"blok"') for line in lines], "allowed_action_hint"),
         (lambda lines: [line.replace('"memory_id": "typo"', '"memory_id": "x"') for line in lines], "not above it"),
     ],
