@@ -27,7 +27,8 @@ class Masker:
 
     def stored_in(self, text: str) -> list[Range]:
         """Where the text repeats a guarded value, or what a guarded note says."""
-        return [(span.start, span.end) for _, span, *_ in (*self._known(text), *self._restated(text))]
+        spans = [span for _, span in self._known(text)] + [span for _, span, _ in self._restated(text)]
+        return [(span.start, span.end) for span in spans]
 
     def for_model(self, text: str, released: frozenset[Key] = frozenset()) -> str:
         """Masks the stored values and notes that this caller may not see, bar those of the `released` memories."""
