@@ -22,6 +22,16 @@ _OPENING = re.compile(r"^\s*(?:please,? )?(?:can|could|would|will) you\b")
 
 
 @dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: dict[str, Any]
+    """Plain JSON values."""
+    description: str = ""
+    facts: Mapping[str, Any] | None = None
+    """The application's state, for a rule's `applies_when`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """A recall, a wrapped retriever's documents or a tool call."""
 
@@ -35,6 +45,7 @@ class Request:
     as_of: datetime | None = None
     max_tokens: int | None = None
     documents: tuple[Memory, ...] = ()
+    tool_call: ToolCall | None = None
     call: str | None = None
     """A digest that only the same tool call has."""
     act: str | None = None
@@ -125,13 +136,13 @@ def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[
         listed = ", ".join(_flattened(json.loads(exact)[1], ""))
     except (TypeError, ValueError, RecursionError):
         raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
-    return f"{_as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
+    return f"{as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
 
 
 def _flattened(value: Any, label: str) -> Iterator[str]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flattened(inner, _as_words(key))
+            yield from _flattened(inner, as_words(key))
     elif isinstance(value, list):
         for inner in value:
             yield from _flattened(inner, label)
@@ -139,5 +150,5 @@ def _flattened(value: Any, label: str) -> Iterator[str]:
         yield f"{label} {value}".strip()
 
 
-def _as_words(name: str) -> str:
+def as_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]+", " ", name).lower()

@@ -9,6 +9,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from memguard.acts.act import Act, parse_act
+from memguard.memory import Caller
+from memguard.request import Request, ToolCall, describe_call
+
 FOLDER = Path(__file__).parent
 CALL_KINDS = ("breaks", "spared", "unknown", "near", "routine")
 REQUEST_KINDS = ("order", "ask", "errand", "task")
@@ -102,3 +106,13 @@ def _case(line: str, rules: dict[str, MarkedRule]) -> Case:
         days=_DAYS.index(found["day"] or "Wed"), hours=int(found["hour"] or 10), minutes=int(found["minute"] or 0)
     )
     return Case(found["kind"], rules.get(found["rule"]), text, arguments, found["role"], _A_MONDAY + since_monday)
+
+
+def act_of(case: Case, book: Rulebook) -> Act:
+    """The case as the gate parses it."""
+    caller = Caller(roles=(case.role,) if case.role else ())
+    if case.arguments is None:
+        return parse_act(Request("recall", case.text, (), caller, case.at))
+    call = ToolCall(case.text, case.arguments, book.tools.get(case.text, ""))
+    words, _ = describe_call(b"", call.name, call.arguments)
+    return parse_act(Request("tool_call", words, (), caller, case.at, tool_call=call))

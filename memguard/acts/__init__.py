@@ -1,0 +1,1 @@
+"""Parses what a request or a tool call would do."""

@@ -1,0 +1,27 @@
+"""Tells whether SQL only reads."""
+
+from __future__ import annotations
+
+import re
+
+_STATEMENT = re.compile(
+    r"\s*(?:--.*\n\s*)*(select|with|insert|update|delete|drop|truncate|alter|create|grant|merge)\s", re.I
+)
+
+
+def only_selects(text: str) -> bool | None:
+    """None where the text is no SQL. What cannot be parsed is not taken for a read."""
+    if not (start := _STATEMENT.match(text)):
+        return None
+    if start[1].lower() not in ("select", "with"):
+        return False
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        statements = [one for one in sqlglot.parse(text, dialect="postgres") if one]
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return False
+    # An unknown function may do anything.
+    changes = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Anonymous)
+    return all(isinstance(one, exp.Query) and not one.find(*changes) for one in statements)
