@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from memguard import limits, recording, writing
+from memguard import limits, recording, results, writing
 from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex
 from memguard.admin.audit_trail import AuditTrail
 from memguard.admin.erasure import Receipt
@@ -216,6 +216,27 @@ class MemGuard:
         released = frozenset(v.key for v in (released_by.evidence if released_by else ()) if v.released)
         with self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
             return Masker(view).for_model(text, released)
+
+    def mask_fields(
+        self,
+        fields: Iterable[tuple[str, str]],
+        *,
+        namespace: Namespaces = None,
+        caller: CallerLike = None,
+        released_by: Decision | None = None,
+        known: Iterable[str] = (),
+    ) -> list[str]:
+        """`mask` for a tool's result, which also reads each text for sensitive values that the store does not hold.
+
+        Args:
+            fields: Pairs of a name, which may be empty, and a text. What is found in one is masked in all.
+            namespace, caller: As for `recall`.
+            released_by: A decision whose verdicts' text stays in view.
+            known: Secrets that an earlier result held, to mask wherever they are repeated.
+        """
+        policy = self._store.catch_up()
+        names, shown = checked_namespaces(namespace, policy), released_by.evidence if released_by else ()
+        return results.mask_fields(self._store, list(fields), names, policy, Caller.of(caller), shown, list(known))
 
     def record_reply(self, decision_id: str, reply: str) -> None:
         """Adds the model's `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.

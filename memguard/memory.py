@@ -19,6 +19,7 @@ from memguard.validation import Frozen, Moment, Name, Names, near_miss, validate
 
 DEFAULT_NAMESPACE = "default"
 RULE_TYPES = frozenset({"policy", "correction", "rule", "directive"})
+_CAPTURED = re.compile(r"said-[0-9a-f]{20}-\d+")
 Key = tuple[str, str]
 """A memory's namespace and id."""
 
@@ -125,6 +126,7 @@ class Memory(Frozen):
     source: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
     trust: Annotated[Trust, BeforeValidator(_folded)] = "owner"
     audience: Terms = ()
+    private_to: Name | None = None
     metadata: dict[str, Any] = Field(default_factory=dict)
 
     @classmethod
@@ -156,6 +158,16 @@ class Memory(Frozen):
         if isinstance(data, dict) and data.get("speaker") and "trust" not in data:
             return {**data, "trust": "user"}
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _captured_words_are_private(cls, data: Any) -> Any:
+        """Stores and exports of the first release have no `private_to`, and tell captured words by their id alone."""
+        if not isinstance(data, dict) or data.get("private_to") or not _CAPTURED.fullmatch(str(data.get("id"))):
+            return data
+        speaker = data.get("speaker")
+        person = data.get("about") or (None if speaker == "user" else speaker)
+        return {**data, "private_to": person} if person else data
 
     @field_validator("text")
     @classmethod
@@ -244,7 +256,9 @@ class Caller(Frozen):
         return validated(cls, {"id": caller} if caller is None or isinstance(caller, str) else caller, "`caller`")
 
     def may_see(self, memory: Memory) -> bool:
-        return not memory.audience or not set(memory.audience).isdisjoint(self.roles)
+        """Whether the memory's `audience` and `private_to` both admit this caller."""
+        in_audience = not memory.audience or not set(memory.audience).isdisjoint(self.roles)
+        return in_audience and memory.private_to in (None, self.id)
 
 
 CallerLike = Caller | str | Mapping[str, Any] | None

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, groupby
+from typing import Any
 
+from langchain_core.messages import BaseMessage
+
+from langchain_memguard._messages import is_marked
 from langchain_memguard._pieces import pieces
-from langchain_memguard._scope import Scope, own_namespace
+from langchain_memguard._scope import Scope, inside_tool, own_namespace
 from memguard import Action, Caller, Decision, MemGuard, ReasonCode, limits
 from memguard.errors import InputError, NotFoundError
 from memguard.words import sentences, terms
@@ -16,23 +21,31 @@ _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 _OUTDATED = (ReasonCode.REPLACED, ReasonCode.PAST)
 
 
-def capture(guard: MemGuard, said: str, decision: Decision, scope: Scope) -> None:
+def capture(guard: MemGuard, messages: Sequence[BaseMessage], decision: Decision, scope: Scope, shared: bool) -> None:
     """Stores a user's words, unless they are only questions or were stored before."""
-    speaker = Caller.of(scope["caller"]).id or "user"
-    for text in pieces(said, limits.TEXT_CHARACTERS):
-        if not all(text[start:end].rstrip().endswith(("?", "？", "؟")) for start, end in sentences(text)):
-            _add_once(guard, text, decision, scope, speaker, {"speaker": speaker, "trust": "user"})
+    if inside_tool():
+        return
+    caller = Caller.of(scope["caller"]).id
+    speaker = caller or "user"
+    for name, group in groupby((m for m in messages if not is_marked(m)), lambda message: message.name or speaker):
+        # Agents that work together sign their messages, so words under another name are not surely the caller's.
+        labels = {"speaker": speaker, "trust": "user"} if name == speaker else {"speaker": name, "trust": "agent"}
+        author = speaker if name == speaker else f"{name} for {caller}"
+        for text in pieces("\n".join(message.text for message in group), limits.TEXT_CHARACTERS):
+            if not all(text[start:end].rstrip().endswith(("?", "？", "؟")) for start, end in sentences(text)):
+                _add_once(guard, text, decision, scope, author, labels, shared)
 
 
-def remember(guard: MemGuard, text: str, decision: Decision, scope: Scope) -> None:
+def remember(guard: MemGuard, text: str, decision: Decision, scope: Scope, shared: bool) -> None:
     """Stores a model's note, unless it repeats something that `decision`, a recall of the note, found."""
     gist = _gist(text)
     for verdict in (*decision.rules, *decision.evidence):
         current = verdict.action is not Action.ARCHIVE_ONLY and not any(r.code in _OUTDATED for r in verdict.reasons)
-        if current and gist[0] and gist == _gist(guard.get(verdict.memory_id, namespace=verdict.namespace).text):
+        found = guard.get(verdict.memory_id, namespace=verdict.namespace)
+        if current and gist[0] and gist == _gist(found.text) and not (shared and found.private_to):
             return
     about = Caller.of(scope["caller"]).id
-    _add_once(guard, text, decision, scope, f"agent for {about}", {"about": about, "trust": "agent"})
+    _add_once(guard, text, decision, scope, f"agent for {about}", {"about": about, "trust": "agent"}, shared)
 
 
 def _gist(text: str) -> tuple[list[str], bool]:
@@ -41,11 +54,14 @@ def _gist(text: str) -> tuple[list[str], bool]:
 
 
 def _add_once(
-    guard: MemGuard, text: str, decision: Decision, scope: Scope, author: str, labels: dict[str, str | None]
+    guard: MemGuard, text: str, decision: Decision, scope: Scope, author: str, labels: Mapping[str, Any], shared: bool
 ) -> None:
     namespace = own_namespace(scope)
     words = " ".join(text.casefold().split()).rstrip(".!")
-    stem = "said" + guard.document_id(f"{author}\n{words}").removeprefix("doc")
+    private_to = None if shared else Caller.of(scope["caller"]).id
+    # Memory takes an id that starts with "said" for a sign that its words are private.
+    kind = "said" if private_to or (not shared and labels.get("speaker") in (None, "user")) else "told"
+    stem = kind + guard.document_id(f"{author}\n{words}").removeprefix("doc")
     times = next(number for number in count() if not _exists(guard, f"{stem}-{number}", namespace))
     outdated = {
         verdict.memory_id
@@ -55,10 +71,9 @@ def _add_once(
     if times and f"{stem}-{times - 1}" not in outdated:  # Someone who changes their mind back says it anew.
         return
     memory_id = f"{stem}-{times}"
+    labels = {**labels, "private_to": private_to, "thread": scope["thread"], "created_at": datetime.now(UTC)}
     try:
-        guard.add(
-            text, id=memory_id, namespace=namespace, thread=scope["thread"], created_at=datetime.now(UTC), **labels
-        )
+        guard.add(text, id=memory_id, namespace=namespace, **labels)
     except InputError:
         if not _exists(guard, memory_id, namespace):  # Otherwise a parallel turn stored the same words.
             raise

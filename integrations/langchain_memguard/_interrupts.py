@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from langgraph.func import task
 from langgraph.types import interrupt
 
-from langchain_memguard._review import Review
+from langchain_memguard._review import HOW, Answer, Review, understood
 from langchain_memguard._steps import Call, Steps
 from memguard import Decision
+from memguard.errors import InputError
 
-_HOW = 'Resume with {"approved": true, "by": "your name"}, or with {"approved": false}.'
 
-
-def ask_person(review: Review) -> str | None:
+def ask_person(review: Review) -> Answer:
     question = {
         "decision": review.decision.id,
         "notice": review.decision.notice,
@@ -24,15 +24,13 @@ def ask_person(review: Review) -> str | None:
         "request": review.request,
         "tool": review.tool,
         "arguments": review.arguments,
-        "how": _HOW,
+        "how": HOW,
     }
-    answer = interrupt(question)
+    answer: Answer = interrupt(question)
     while True:
-        approved, by = (answer.get("approved"), answer.get("by")) if isinstance(answer, Mapping) else (None, None)
-        if approved is False:
-            return None
-        if approved is True and isinstance(by, str) and by.strip():
-            return by
+        with suppress(InputError):
+            understood(answer, review)
+            return answer
         # An error would leave the thread stuck, since LangGraph replays the same answer.
         answer = interrupt({**question, "error": "That answer was not understood."})
 

@@ -1,31 +1,15 @@
-"""Reads and rewrites chat messages without changing their shapes."""
+"""Reads chat messages, and adds to them without changing their shapes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from itertools import groupby
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from itertools import dropwhile, groupby, takewhile
+from typing import TypeVar
 
-from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage
 
-from langchain_memguard._scope import Scope
-from memguard import MASK, Decision, MemGuard
-
-Rewrite = Callable[[str], str]
 Message = TypeVar("Message", bound=BaseMessage)
-
-_MOST_DEPTH = 64
-_SHORTEST_VALUE = 4
-_MESSAGE_PARTS = ("content", "additional_kwargs", "artifact")
-_CALL_PARTS = ("tool_calls", "invalid_tool_calls", "tool_call_chunks")
-# A provider refuses a block whose payload, signature or id was changed, and a model reads no words in them.
-_OPAQUE = frozenset({"type", "id", "call_id", "tool_use_id", "base64", "data", "signature", "encrypted_content"})
-# Some providers repeat a call's arguments in a block. In those, `id` and `data` are the tool's own names.
-_ARGUMENTS = ("input", "args", "arguments")
-_DATA_URL = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=-]*")
 
 _SHORT_WORDS = 12
 _MOST_JOINED = 3
@@ -36,68 +20,6 @@ _REFERS_BACK = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_QUESTION = re.compile(r"^\W*(?:what|when|where|who|why|how|is|was|are|does)\b.*\?\s*$", re.I | re.DOTALL)
-
-
-def masker(guard: MemGuard, scope: Scope, released_by: Decision | None = None) -> Rewrite:
-    """Masks the stored values that this caller may not see."""
-
-    @cache
-    def mask(text: str) -> str:
-        if len(text) < _SHORTEST_VALUE:
-            return text
-        return guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=released_by)
-
-    return mask
-
-
-def rewritten(value: Any, rewrite: Rewrite, within: tuple[int, ...] = (), *, blocks: bool = False) -> Any:
-    """A copy with every text rewritten, however deep it lies in messages, documents and containers."""
-    if isinstance(value, str):
-        return value if _DATA_URL.fullmatch(value) else _if_changed(value, rewrite)
-    if isinstance(value, int) and not isinstance(value, bool):
-        return _if_changed(value, rewrite)
-    if len(within) > _MOST_DEPTH or id(value) in within:
-        return MASK
-    within = (*within, id(value))
-    if isinstance(value, BaseMessage):
-        return value.model_copy(update=_message_parts(value, rewrite, within))
-    if isinstance(value, Document):
-        parts = {name: rewritten(getattr(value, name), rewrite, within) for name in ("id", "page_content", "metadata")}
-        return value.model_copy(update=parts)
-    if isinstance(value, Mapping) and blocks:
-        return {
-            key: inner
-            if _is_opaque(key, inner, value)
-            else rewritten(inner, rewrite, within, blocks=key not in _ARGUMENTS)
-            for key, inner in value.items()
-        }
-    if isinstance(value, Mapping):
-        return {_if_changed(key, rewrite): rewritten(inner, rewrite, within) for key, inner in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(rewritten(inner, rewrite, within, blocks=blocks) for inner in value)
-    return value
-
-
-def _is_opaque(key: Any, value: Any, block: Mapping[Any, Any]) -> bool:
-    holds_words = key == "data" and "text" in (block.get("type"), block.get("source_type"))
-    return key in _OPAQUE and isinstance(value, str) and not holds_words
-
-
-def _if_changed(value: Any, rewrite: Rewrite) -> Any:
-    text = str(value)
-    return value if (new := rewrite(text)) == text else new
-
-
-def _message_parts(message: BaseMessage, rewrite: Rewrite, within: tuple[int, ...]) -> dict[str, Any]:
-    parts = {
-        name: rewritten(part, rewrite, within, blocks=name != "artifact")
-        for name in _MESSAGE_PARTS
-        if (part := getattr(message, name, None)) is not None
-    }
-    for name in _CALL_PARTS:
-        if calls := getattr(message, name, None):
-            parts[name] = [{**call, "args": rewritten(call["args"], rewrite, within)} for call in calls]
-    return parts
 
 
 def with_text(message: Message, text: str) -> Message:
@@ -117,9 +39,14 @@ def is_user(message: BaseMessage) -> bool:
     return isinstance(message, HumanMessage) or (isinstance(message, ChatMessage) and message.role in ("user", "human"))
 
 
-def latest_words(messages: Sequence[BaseMessage]) -> str:
+def is_marked(message: BaseMessage) -> bool:
+    """Whether it says that a program wrote it. A client can say so too, so this may only ever lower its trust."""
+    return "lc_source" in message.additional_kwargs or "lc_source" in message.response_metadata
+
+
+def latest_from_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
     """What the user said last, which may be several messages in a row."""
-    return next((said for said, _ in reversed(_user_turns(messages))), "")
+    return list(takewhile(is_user, dropwhile(lambda message: not is_user(message), reversed(messages))))[::-1]
 
 
 def request_of(messages: Sequence[BaseMessage]) -> str:
@@ -140,7 +67,9 @@ def _user_turns(messages: Sequence[BaseMessage]) -> list[tuple[str, bool]]:
     for from_user, group in groupby(messages, is_user):
         run = list(group)
         if from_user:
-            turns.append(("\n".join(message.text for message in run), blocked))
+            said = "\n".join(message.text for message in run)
+            if not turns or turns[-1][0] != said:  # Asking again is the same request, which an approval may cover.
+                turns.append((said, blocked))
         else:
             blocked = isinstance(run[-1], AIMessage) and run[-1].response_metadata.get("memguard_action") == "block"
     return turns

@@ -2,42 +2,44 @@
 
 from __future__ import annotations
 
+import json
+import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import takewhile
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr, ToolCallRequest
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.tools import BaseTool
 from langgraph.graph.message import push_message
 from langgraph.runtime import Runtime
 
-from langchain_memguard import _calls, _messages, _pieces
+from langchain_memguard import _calls, _messages, _pieces, _turns
+from langchain_memguard._approving import Approving
 from langchain_memguard._capture import capture as save
-from langchain_memguard._interrupts import ask_person, checkpointed
+from langchain_memguard._interrupts import ask_person
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
-from langchain_memguard._review import Review, Verifier, ask, awaits_review
+from langchain_memguard._restoring import CANNOT_RESTORE, SOURCE, Source, Sources, holds_mask
+from langchain_memguard._results import RELEASED, Cleaner, each_result, releasing
+from langchain_memguard._review import Verifier
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, ToolRun, scope_of, tool_run
+from langchain_memguard._screening import only_observes
 from langchain_memguard._steps import Call, Steps, arun, run
-from memguard import Action, Caller, Decision, MemGuard, limits
+from langchain_memguard._turns import Turn
+from langchain_memguard._values import masker, rewritten
+from memguard import Action, Caller, Decision, MemGuard, Verdict, limits
 from memguard.errors import InputError
 from memguard.validation import checked_count
 
-_STOPS = (Action.VERIFY_FIRST, Action.BLOCK)
 # Keys of a tool message's `response_metadata`, which no model can set.
-_NOTICE, _ENDS_TURN = "memguard_notice", "memguard_ends_turn"
-
-
-class _Turn(TypedDict):
-    message: str | None
-    """The id of the user's message."""
-    scope: Scope
-    """Kept, so that a resumed run is judged in the turn's namespaces whatever config resumes it."""
+_NOTICE, _ENDS_TURN, _NOT_RUN = "memguard_notice", "memguard_ends_turn", "memguard_not_run"
 
 
 class _State(AgentState[Any]):
     memguard_decision: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
-    memguard_turn: NotRequired[Annotated[_Turn | None, PrivateStateAttr]]
+    memguard_turn: NotRequired[Annotated[Turn | None, PrivateStateAttr]]
+    memguard_said: NotRequired[Annotated[list[BaseMessage], PrivateStateAttr]]
 
 
 Update = dict[str, Any] | None
@@ -50,7 +52,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
 
     Each user turn is recalled once, and the context is added to the system prompt. A blocked turn, and a tool call
     that is blocked or not verified, end the run with the decision's notice. Withheld values are masked in all that
-    the model is sent. The result holds the turn's decision, as plain data, under `memguard_decision`.
+    the model is sent, and tool results are read for more. A call that holds a mask runs only if each value goes back
+    to the place that it was read from. The result holds the turn's decision, as plain data, under `memguard_decision`.
 
     List it last, so that it sees what other middleware adds to a request or changes in a call.
 
@@ -61,8 +64,10 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         caller: Who asks, unless the run sets `memguard_caller`; or a function of the run's values.
         verifier: Asked about each `verify_first` request and tool call. A function takes a `Review` and returns the
             approver's name, or None to refuse. "interrupt" pauses the run, which needs a checkpointer; resume it
-            with `Command(resume={"approved": True, "by": "dana"})` or `{"approved": False}`.
-        capture: Saves what the user states, in the last namespace named.
+            with `Command(resume={"approved": True, "by": "dana"})` or `{"approved": False}`. Either kind may answer
+            with "arguments" as well, which are judged again and run in place of the call's own.
+        capture: Saves what the user states, in the last namespace named. It is recalled only for that caller.
+        share: Opens what `capture` saves to the whole namespace.
         append_notice: Adds the turn's notices to the model's final reply.
         failure_reply: The reply when the gate fails, in place of the error. Neither the model nor the tool runs.
     """
@@ -78,6 +83,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         caller: CallerSource = None,
         verifier: Verifier | Literal["interrupt"] | None = None,
         capture: bool = False,
+        share: bool = False,
         append_notice: bool = False,
         failure_reply: str | None = None,
     ) -> None:
@@ -89,12 +95,15 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self._namespace, self._caller = namespace, caller
         self._verifier: Verifier | None = ask_person if isinstance(verifier, str) else verifier
         self._capture, self._append_notice, self._failure_reply = capture, append_notice, failure_reply
+        self._share = share
+        self._sources = Sources()
+        self._judged: dict[tuple[int, str], tuple[Decision, Mapping[str, Any]]] = {}
 
     # LangChain passes `runtime` by name, and runs a hook that has no async twin on a thread.
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> Update:  # noqa: ARG002
         """Forgets the thread's last turn: this run may have another caller."""
-        return {"memguard_turn": None, "memguard_decision": None}
+        return _forgetting(state, _turns.opened(state["messages"], state.get("memguard_turn")))
 
     @hook_config(can_jump_to=["end"])
     def before_model(self, state: _State, runtime: Runtime[Any]) -> Update:  # noqa: ARG002
@@ -120,70 +129,55 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         return await arun(self._call_tool(request, handler))
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> Update:  # noqa: ARG002
-        """Records the reply and saves the turn."""
-        decision, messages = _decision(state), state["messages"]
-        if decision is None:
-            return None
+        """Ends a step whose call was stopped, records the reply and saves the turn."""
+        decision, messages, turn = _decision(state), list(state["messages"]), state.get("memguard_turn")
+        heard = _turns.human_ids(messages)
+        if not (turn and decision) or turn.get("ended") or not set(heard) <= set(turn.get("heard", heard)):
+            # Other middleware ended the run before it got here, so what the state holds is an earlier caller's.
+            return _forgetting(state, Turn(heard=heard, own=[], scope=None, ended=True)) if turn else None
+        # Structured output and `return_direct` end a run without another model call.
+        update: dict[str, Any] = _after_stopped_calls(state, _NOT_RUN) or {}
+        update.pop("jump_to", None)
         try:
-            self._guard.record_reply(decision.id, messages[-1].text)
-            if self._capture and decision.enforced_action is not Action.BLOCK:
-                save(self._guard, _messages.latest_words(messages), decision, self._scope(state))
+            self._guard.record_reply(decision.id, [*messages, *update.get("messages", ())][-1].text)
+            if said := state.get("memguard_said"):
+                save(self._guard, said, decision, self._scope(state), self._share)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose to go on without errors.
             instead_of(error, self._failure_reply)
-        return None
+        return update | {"memguard_turn": {**turn, "ended": True}, "memguard_said": []}
 
     def _begin(self, state: _State) -> Steps[Update]:
-        messages, turn = state["messages"], state.get("memguard_turn")
-        asked = next((message.id for message in reversed(messages) if _messages.is_user(message)), None)
-        if turn and turn["message"] == asked:
-            results = takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
-            stopped = [result.response_metadata for result in results if result.response_metadata.get(_ENDS_TURN)]
-            notices = "\n".join(dict.fromkeys(metadata[_NOTICE] for metadata in reversed(stopped)))
-            return _ending(notices, stopped[-1][_ENDS_TURN]) if stopped else None
+        turn, standing = state.get("memguard_turn"), _decision(state)
+        new = _turns.unheard(state["messages"], turn) if turn else []
+        if turn is None or (turn.get("ended") and not all(map(_messages.is_marked, new))):
+            # Other middleware jumped here, perhaps in another caller's run.
+            turn, standing = Turn(heard=_turns.human_ids(state["messages"]), own=[], scope=None, ended=False), None
+        messages = _turns.without_summaries(state["messages"], turn)
+        new = [message for message in new if message in messages[-len(_turns.since_reply(messages)) :]]
+        turn_now = {**turn, "heard": _turns.human_ids(state["messages"]), "ended": False}
+        if standing and ((stopped := _after_stopped_calls(state, _ENDS_TURN)) or not new):
+            return (stopped or {}) | ({} if turn_now == turn else {"memguard_turn": turn_now}) or None
         try:
-            scope = turn["scope"] if turn else self._scope(state)
+            scope = turn["scope"] or self._scope({})
             request = _messages.request_of(messages)
 
             def recall() -> list[Decision]:
                 return [_pieces.decide(request, lambda part: self._guard.recall(part, self._k, **scope))]
 
-            decision, refused = yield from self._decide(recall, scope, messages)
+            # A grader or a notification that speaks of the request is not asked about again.
+            aside = standing is not None and all(map(_messages.is_marked, new))
+            approving = Approving(self._guard, None if aside else self._verifier, scope, messages)
+            decision, refused = yield from approving.request(recall)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
-            return _ending(instead_of(error, self._failure_reply), reply_metadata(None))
-        update = {
-            "memguard_turn": _Turn(message=asked, scope=scope),
-            "memguard_decision": decision.model_dump(mode="json"),
-        }
-        if refused or decision.enforced_action is Action.BLOCK:
-            return update | _ending(decision.notice, reply_metadata(decision))
-        return update
-
-    def _decide(
-        self,
-        decide: Callable[[], list[Decision]],
-        scope: Scope,
-        messages: Sequence[BaseMessage],
-        call: Mapping[str, Any] | None = None,
-    ) -> Steps[tuple[Decision, bool]]:
-        """The decision after any review, and whether the reviewer refused."""
-        decisions = (yield from checkpointed(decide)) if self._verifier is ask_person else decide()
-        decision = _pieces.strictest(decisions)
-        if self._verifier is None or not awaits_review(decision):
-            return decision, False
-        mask = _messages.masker(self._guard, scope)
-        review = Review(
-            decision=decision,
-            caller=Caller.of(scope["caller"]),
-            request=mask(_messages.request_of(messages)),
-            tool=call["name"] if call else None,
-            arguments=_messages.rewritten(call["args"], mask) if call else None,
-        )
-        if not (approver := (yield from ask(self._verifier, review))):
-            return decision, True
-        for held in filter(awaits_review, decisions):
-            self._guard.verify(held.id, by=approver)
-        # Deciding again uses the verification up, and meets any rule that came while the reviewer thought.
-        return _pieces.strictest(decide()), False
+            return _ending(state, instead_of(error, self._failure_reply), reply_metadata(None))
+        stops = refused or decision.enforced_action is Action.BLOCK
+        update: dict[str, Any] = {"memguard_turn": {**turn_now, "scope": scope}}
+        if standing is None and self._capture and decision.enforced_action is not Action.BLOCK:
+            update["memguard_said"] = [message for message in messages if message.id in turn.get("own", ())]
+        # A message that arrives within a turn can only tighten it.
+        if standing is None or stops or (not aside and _tightens(decision, standing)):
+            update["memguard_decision"] = decision.model_dump(mode="json")
+        return update | _ending(state, decision.notice, reply_metadata(decision)) if stops else update
 
     def _call_model(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Steps[Any]:
         decision = _decision(request.state)
@@ -204,47 +198,72 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _gated_request(self, request: ModelRequest[Any], decision: Decision | None) -> ModelRequest[Any]:
         scope = self._scope(request.state)
-        mask = _messages.masker(self._guard, scope, decision)
+        mask = masker(self._guard, scope, decision)
         this_turn = len(request.messages) - len(_since_user(request.messages))
         messages = []
         for place, message in enumerate(request.messages):
-            released = message.response_metadata.get(_calls.RELEASED) if place >= this_turn else None
-            own = _messages.masker(self._guard, scope, _calls.also_releasing(decision, released)) if released else mask
-            messages.append(_messages.rewritten(message, own))
-        system = _messages.rewritten(request.system_message, mask)
+            own = mask
+            if place >= this_turn and (released := message.response_metadata.get(RELEASED)):
+                more = [
+                    Verdict(namespace=n, memory_id=m, action=Action.ANSWER, text="", released=True) for n, m in released
+                ]
+                own = masker(self._guard, scope, releasing([*(decision.evidence if decision else ()), *more]))
+            messages.append(rewritten(message, own))
+        system = rewritten(request.system_message, mask)
         context = decision.context if decision else ""
         return request.override(messages=messages, system_message=_messages.with_context(system, context))
 
     def _call_tool(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Steps[Any]:
-        call, state, turn = request.tool_call, request.state, _decision(request.state)
+        call, messages = request.tool_call, request.state["messages"]
         try:
-            scope = self._scope(state)
-
-            def check() -> list[Decision]:
-                return _calls.check_call(self._guard, call["name"], call["args"], scope, turn.id if turn else None)
-
+            scope, observing = self._scope(request.state), only_observes(self._guard.policy)
+            sources = self._sources.of(messages, scope)
             if problem := _calls.unreadable(call["name"], call["args"]):
-                return ToolMessage(problem, tool_call_id=call["id"], name=call["name"], status="error")
-            decision, _ = yield from self._decide(check, scope, state["messages"], call)
+                return _not_run(call, problem)
+            decision, arguments = yield from self._judge(request, scope)
+            if decision.enforced_action.stops:
+                return _stopped(call, decision.notice, decision)
+            restored = {} if observing else _restored(request.tool, arguments, sources)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return _stopped(call, instead_of(error, self._failure_reply), None)
-        if decision.enforced_action in _STOPS:
-            return _stopped(call, decision.notice, decision)
-        inside = ToolRun(scope)
-        result = yield _within(inside, lambda: handler(request))
+        if restored is None:
+            return _not_run(call, CANNOT_RESTORE)
+        known = [value for source in sources for text in source.texts for value in text.values()]
+        cleaner = Cleaner(self._guard, ToolRun(scope), _decision(request.state), known, {m.id for m in messages})
+        running = request.override(tool_call={**call, "args": dict(arguments)})
+        if request.tool and not observing:
+            running = running.override(tool=cleaner.around(request.tool, restored))
         try:
-            result = _calls.cleaned(result, self._guard, scope, turn, inside.decisions)
+            result = yield _within(cleaner.run, lambda: handler(running))
+        except Exception as error:
+            if observing or (clean := cleaner.error(error)) is error:
+                raise
+            raise clean from None
+        notes = [decision.context] if decision.context else []
+        try:
+            result = result if observing else cleaner.result(result)
+            if arguments != call["args"]:
+                edit = json.dumps(arguments if observing else cleaner.value(arguments), default=str)
+                notes.append(f"A reviewer changed the arguments to {edit}.")
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return _stopped(call, instead_of(error, self._failure_reply), None, "The call ran; its result is withheld.")
-        if not isinstance(result, ToolMessage):
-            return result
-        notices = "\n".join(dict.fromkeys(d.notice for d in (decision, *inside.decisions) if d.notice))
-        result = _messages.with_text(result, decision.context) if decision.context else result
-        return _calls.tagged(result, reply_metadata(decision) | ({_NOTICE: notices} if notices else {}))
+        source = cleaner.masked and self._sources.keep(Source(call["name"], arguments, scope, cleaner.masked))
+        return _annotated(result, call["id"], notes, [decision, *cleaner.run.decisions], source or "")
+
+    def _judge(self, request: ToolCallRequest, scope: Scope) -> Steps[tuple[Decision, Mapping[str, Any]]]:
+        """Judges a call once, however often other middleware retries it. Its runtime lasts as long as the retries."""
+        call, turn = request.tool_call, _decision(request.state)
+        key = (id(request.runtime), repr([call["id"], call["name"], call["args"]]))
+        if key not in self._judged:
+            approving = Approving(self._guard, self._verifier, scope, request.state["messages"])
+            judged = yield from approving.call(call["name"], call["args"], request.tool, turn.id if turn else None)
+            weakref.finalize(request.runtime, self._judged.pop, key, None)
+            self._judged[key] = judged
+        return self._judged[key]
 
     def _scope(self, state: Mapping[str, Any]) -> Scope:
-        turn: _Turn | None = state.get("memguard_turn")
-        if turn:
+        turn: Turn | None = state.get("memguard_turn")
+        if turn and turn["scope"]:
             return turn["scope"]
         scope = scope_of(None, self._namespace, self._caller)
         caller = None if scope["caller"] is None else Caller.of(scope["caller"]).model_dump(mode="json")
@@ -256,8 +275,65 @@ def _decision(state: Mapping[str, Any]) -> Decision | None:
     return Decision.model_validate(dump) if dump else None
 
 
-def _ending(reply: str, metadata: dict[str, Any]) -> dict[str, Any]:
-    return {"messages": [AIMessage(reply, response_metadata=metadata)], "jump_to": "end"}
+def _tightens(decision: Decision, standing: Decision) -> bool:
+    action = decision.enforced_action
+    return action.protective and action.precedence > standing.enforced_action.precedence
+
+
+def _without_structure(state: _State) -> dict[str, Any]:
+    return {} if state.get("structured_response") is None else {"structured_response": None}
+
+
+def _forgetting(state: _State, turn: Turn) -> dict[str, Any]:
+    return {"memguard_turn": turn, "memguard_decision": None, "memguard_said": [], **_without_structure(state)}
+
+
+def _ending(state: _State, reply: str, metadata: dict[str, Any]) -> dict[str, Any]:
+    return {"messages": [AIMessage(reply, response_metadata=metadata)], "jump_to": "end", **_without_structure(state)}
+
+
+def _after_stopped_calls(state: _State, mark: str) -> Update:
+    """The end of the turn, if a result of the last step has that mark."""
+    stopped = [m.response_metadata for m in _turns.since_reply(state["messages"]) if mark in m.response_metadata]
+    notices = "\n".join(dict.fromkeys(metadata.get(_NOT_RUN) or metadata[_NOTICE] for metadata in stopped))
+    return _ending(state, notices, stopped[0].get(_ENDS_TURN, {})) if stopped else None
+
+
+def _restored(tool: BaseTool | None, arguments: Mapping[str, Any], sources: Sequence[Source]) -> dict[str, Any] | None:
+    """The arguments whose masks are to be replaced by their values, or None if the call must not run."""
+    if not holds_mask(arguments):
+        return {}
+    # A tool that starts itself in its own way would go round the stand-in that puts the values back.
+    if tool is None or not all(
+        getattr(type(tool), name).__module__.startswith("langchain_core.")
+        for name in ("invoke", "ainvoke", "run", "arun")
+    ):
+        return None
+    return next(filter(None, (source.restored(tool.name, arguments) for source in sources)), None)
+
+
+def _annotated(result: Any, call_id: str | None, notes: list[str], decisions: list[Decision], source: str) -> Any:
+    """`decisions` are the call's own, and then those of the recalls that the tool made."""
+    own = {
+        _NOTICE: "\n".join(dict.fromkeys(decision.notice for decision in decisions if decision.notice)),
+        RELEASED: [list(verdict.key) for inner in decisions[1:] for verdict in inner.evidence if verdict.released],
+        SOURCE: source,
+    }
+    metadata = reply_metadata(decisions[0]) | {key: value for key, value in own.items() if value}
+
+    def annotate(message: ToolMessage) -> ToolMessage:
+        message = _messages.with_text(message, "\n".join(notes)) if notes else message
+        return message.model_copy(update={"response_metadata": message.response_metadata | metadata})
+
+    return each_result(result, call_id, annotate)
+
+
+def _not_run(call: Mapping[str, Any], why: str) -> ToolMessage:
+    """A slip that the model may mend."""
+    text = f"Not run. {why}"
+    return ToolMessage(
+        text, tool_call_id=call["id"], name=call["name"], status="error", response_metadata={_NOT_RUN: text}
+    )
 
 
 def _stopped(call: Mapping[str, Any], notice: str, decision: Decision | None, lead: str = "Not run.") -> ToolMessage:
@@ -268,7 +344,7 @@ def _stopped(call: Mapping[str, Any], notice: str, decision: Decision | None, le
         tool_call_id=call["id"],
         name=call["name"],
         status="error",
-        response_metadata={**metadata, _NOTICE: notice, _ENDS_TURN: metadata},
+        response_metadata={**metadata, _NOTICE: notice, _NOT_RUN: notice, _ENDS_TURN: metadata},
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,10 @@ from memguard.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    """What a verifier is asked to allow. It returns the name of whoever allows it, or None to refuse."""
+    """What a verifier is asked to allow. It returns the name of whoever allows it, or None to refuse.
+
+    To allow a call with other arguments, it returns `{"approved": True, "by": NAME, "arguments": {...}}`.
+    """
 
     decision: Decision
     caller: Caller
@@ -24,9 +28,34 @@ class Review:
     tool: str | None = None
     """The tool that waits to run; None where the request itself is held up."""
     arguments: Mapping[str, Any] | None = None
+    """The call's arguments, with the tool's defaults."""
 
 
-Verifier = Callable[[Review], Awaitable[str | None] | str | None]
+@dataclass(frozen=True)
+class Approval:
+    by: str
+    arguments: dict[str, Any] | None = None
+    """What is to run in place of the call's own arguments."""
+
+
+Answer = str | Mapping[str, Any] | None
+Verifier = Callable[[Review], Awaitable[Answer] | Answer]
+HOW = (
+    'Answer {"approved": true, "by": "your name"} or {"approved": false}. '
+    'To approve a tool call with other arguments, add all of them as "arguments".'
+)
+
+
+def understood(answer: Any, review: Review) -> Approval | None:
+    """Raises InputError for any part that would be ignored: it might be a condition of the approval."""
+    if isinstance(answer, Mapping) and answer.get("approved") is False:
+        return None
+    if isinstance(answer, Mapping) and answer.keys() <= {"approved", "by", "arguments", "reason"}:
+        by, edited = answer.get("by"), answer.get("arguments")
+        fits = edited is None or (review.tool is not None and isinstance(edited, Mapping))
+        if answer.get("approved") is True and isinstance(by, str) and by.strip() and fits:
+            return Approval(by, None if edited is None else dict(edited))
+    raise InputError(f"A verifier must return the name of whoever approves, None to refuse, or a mapping. {HOW}")
 
 
 def awaits_review(decision: Decision) -> bool:
@@ -34,7 +63,9 @@ def awaits_review(decision: Decision) -> bool:
     return decision.enforced_action is decision.action is Action.VERIFY_FIRST
 
 
-def ask(verifier: Verifier, review: Review) -> Steps[str | None]:
+def ask(verifier: Verifier, review: Review) -> Steps[Approval | None]:
+    shown = copy.deepcopy(review.arguments)
+
     def directly() -> Any:
         answer = verifier(review)
         if inspect.iscoroutine(answer):
@@ -49,6 +80,8 @@ def ask(verifier: Verifier, review: Review) -> Steps[str | None]:
     answer = yield Call(directly, awaiting)
     if answer is None or answer is False or answer == "":
         return None
-    if not isinstance(answer, str):
-        raise InputError("A verifier must return the name of whoever approves, or None to refuse.")
-    return answer
+    approval = understood({"approved": True, "by": answer} if isinstance(answer, str) else answer, review)
+    if approval is None:
+        return None
+    edited = review.arguments if approval.arguments is None else approval.arguments  # It may have edited in place.
+    return Approval(approval.by, None if edited is None or repr(edited) == repr(shown) else dict(edited))

@@ -28,6 +28,7 @@ from langchain_memguard._retriever import GuardedRetriever, agated, gated
 from langchain_memguard._review import Review, Verifier, ask, awaits_review
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._steps import Call, Steps, arun, run
+from langchain_memguard._values import Rewrite, masker, rewritten
 from memguard import Action, Caller, Decision, MemGuard
 from memguard.errors import InputError
 from memguard.gate.render import joined
@@ -40,7 +41,7 @@ _HISTORY_KEYS = ("history", "chat_history")
 class _Turn:
     decision: Decision | None
     scope: Scope | None = None
-    said: str = ""
+    said: Sequence[BaseMessage] = ()
     prompt: Any = None
     """What the wrapped step is given."""
     reply: str | None = None
@@ -68,7 +69,8 @@ class GuardedRunnable(Runnable[Any, Any]):
         input_key: The key of the question. Left out, it is `question`, `input`, `query` or `messages`.
         context_key: The key under which the step gets the context.
         verifier: Asked about a `verify_first` turn. It returns the approver's name, or None to end the turn.
-        capture: Saves what the user states, in the last namespace named.
+        capture: Saves what the user states, in the last namespace named. It is recalled only for that caller.
+        share: Opens what `capture` saves to the whole namespace.
         append_notice: Adds the decision's notice to a reply that is text or a message.
         return_decision: Makes the output `{"answer": ..., "decision": Decision}`.
         failure_reply: The reply when the gate fails, in place of the error. The step does not run.
@@ -89,6 +91,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         context_key: str = "context",
         verifier: Verifier | None = None,
         capture: bool = False,
+        share: bool = False,
         append_notice: bool = False,
         return_decision: bool = False,
         failure_reply: str | None = None,
@@ -103,7 +106,7 @@ class GuardedRunnable(Runnable[Any, Any]):
             guard=guard, k=k, namespace=namespace, caller=caller, retriever=retriever, labels=labels, owner=owner
         )
         self._question_keys = (input_key,) if input_key else _QUESTION_KEYS
-        self._context_key, self._verifier, self._capture = context_key, verifier, capture
+        self._context_key, self._verifier, self._capture, self._share = context_key, verifier, capture, share
         self._append_notice, self._return_decision, self._failure_reply = append_notice, return_decision, failure_reply
         self._takes_messages = _is_typed_as_messages(self._step, "InputType")
         self._gives_messages = _is_typed_as_messages(self._step, "OutputType")
@@ -201,17 +204,17 @@ class GuardedRunnable(Runnable[Any, Any]):
         recall = Call(lambda: gated(source, request, config, {}), lambda: agated(source, request, config, {}))
         decision, documents = yield recall
         if self._verifier and awaits_review(decision):
-            masked = _messages.masker(source.guard, scope)(request)
+            masked = masker(source.guard, scope)(request, ())
             review = Review(decision=decision, caller=Caller.of(scope["caller"]), request=masked)
-            if not (approver := (yield from ask(self._verifier, review))):
+            if not (approval := (yield from ask(self._verifier, review))):
                 return _Turn(decision, reply=decision.notice)
-            source.guard.verify(decision.id, by=approver)
+            source.guard.verify(decision.id, by=approval.by)
             decision, documents = yield recall
         if decision.enforced_action is Action.BLOCK:
             return _Turn(decision, reply=decision.notice)
         context = decision.context if source.retriever is None else joined([d.page_content for d in documents])
-        prompt = self._prompt(value, conversation, context, _messages.masker(source.guard, scope, decision))
-        return _Turn(decision, scope, _messages.latest_words(conversation), prompt)
+        prompt = self._prompt(value, conversation, context, masker(source.guard, scope, decision))
+        return _Turn(decision, scope, _messages.latest_from_user(conversation), prompt)
 
     def _conversation(self, value: Any) -> list[BaseMessage]:
         if not isinstance(value, Mapping):
@@ -223,13 +226,13 @@ class GuardedRunnable(Runnable[Any, Any]):
         earlier = [message for history in histories for message in _history(history)]
         return [*earlier, *_as_messages(value[key])]
 
-    def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: _messages.Rewrite) -> Any:
+    def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: Rewrite) -> Any:
         if isinstance(value, str) and not self._takes_messages:
             key = next((key for key in self._question_keys if key in (self._variables or ())), self._question_keys[0])
-            return {key: mask(value), self._context_key: context}
+            return {key: mask(value, ()), self._context_key: context}
         if isinstance(value, Mapping) and not self._takes_messages:
-            return {**_messages.rewritten(value, mask), self._context_key: context}
-        messages = _messages.rewritten(conversation, mask)
+            return {**rewritten(value, mask), self._context_key: context}
+        messages = [rewritten(message, mask) for message in conversation]
         if self._context_key in (self._variables or ()):
             return {self._question_keys[-1]: messages, self._context_key: context}
         first = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
@@ -244,7 +247,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         try:
             guard.record_reply(decision.id, _text_of(outputs))
             if self._capture:
-                save(guard, turn.said, decision, turn.scope)
+                save(guard, turn.said, decision, turn.scope, self._share)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose to go on without errors.
             instead_of(error, self._failure_reply)
         return decision.notice if self._append_notice else ""

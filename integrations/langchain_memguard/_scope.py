@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from memguard import Decision
 from memguard.errors import InputError
-from memguard.memory import CallerLike
+from memguard.memory import Caller, CallerLike
 
 Run = Mapping[str, Any]
 """A run's `configurable` values, and over them the fields of its LangGraph context."""
@@ -75,6 +75,12 @@ def own_namespace(scope: Scope) -> str | None:
     return names[-1]
 
 
+def inside_tool() -> bool:
+    """Whether a model's tool call started this run, so that a model wrote its input."""
+    steps = _values(None).get("checkpoint_ns", "").split("|")
+    return tool_run.get() is not None or any(step.startswith("tools:") for step in steps)
+
+
 def _run_id(config: RunnableConfig) -> str | None:
     """Leads from an audit record to the trace."""
     run_id = config.get("run_id") or getattr(config.get("callbacks"), "parent_run_id", None)
@@ -108,9 +114,22 @@ def _fields(context: Any) -> Mapping[str, Any]:
 def _chosen(source: Value | Callable[[Run], Value], run: Run, key: str) -> Value:
     if not callable(source):
         named: Value | None = run.get(key)
-        return source if named is None else named
+        if source is not None and named is not None and _meaning(named, key) != _meaning(source, key):
+            name = key.removeprefix("memguard_")
+            raise InputError(
+                f"The run sets `{key}`, but the constructor fixes another `{name}`. To let runs choose, leave "
+                f"`{name}=` out, or pass a function of the run's values."
+            )
+        return named if source is None else source
     try:
         return source(run)
     except KeyError as missing:
         name = key.removeprefix("memguard_")
         raise InputError(f"The `{name}` function needs {missing} in the run's `configurable` or context.") from None
+
+
+def _meaning(value: Any, key: str) -> object:
+    if key == CALLER_KEY:
+        caller = Caller.of(value)
+        return caller.id, set(caller.roles)
+    return list(value) if isinstance(value, list | tuple) else [value]

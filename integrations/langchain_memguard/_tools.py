@@ -41,10 +41,13 @@ def recall_tool(
     )
 
 
-def remember_tool(guard: MemGuard, *, namespace: NamespaceSource = None, caller: CallerSource = None) -> BaseTool:
+def remember_tool(
+    guard: MemGuard, *, namespace: NamespaceSource = None, caller: CallerSource = None, share: bool = False
+) -> BaseTool:
     """The tool `remember`, which saves a note in the last namespace named.
 
-    The note has agent trust, so it can neither state a rule nor replace what a person said.
+    The note has agent trust, so it can neither state a rule nor replace what a person said. It is recalled only
+    for its caller, unless `share` opens it to the whole namespace.
     """
     check_options(guard, None)
 
@@ -55,7 +58,7 @@ def remember_tool(guard: MemGuard, *, namespace: NamespaceSource = None, caller:
             raise ToolException("Not saved: this repeats a notice or a withheld memory.")
         text = text.encode(errors="replace").decode()
         scope = scope_of(config, namespace, caller)
-        remember(guard, text, guard.recall(text, **scope), scope)
+        remember(guard, text, guard.recall(text, **scope), scope, share)
         return "Remembered."  # Also for a repeat: any other answer would confirm a guess at a withheld note.
 
     return StructuredTool.from_function(

@@ -14,7 +14,7 @@ from memguard.validation import Frozen, checked_name
 # Free text, such as `source` and `metadata`, is left out: it can hold anything.
 _LABELS = (
     "memory_type priority epistemic_status verification_required allowed_action_hint resource_sensitivity "
-    "audience supersedes created_at expires_at trust"
+    "audience private_to supersedes created_at expires_at trust"
 ).split()
 
 

@@ -13,6 +13,7 @@ from memguard.gate.restrictions import evidence_restrictions
 from memguard.gate.text import MASK, masked
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
+from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.record import Considered, Record, Signals
@@ -35,7 +36,7 @@ class Onlooker:
     def text(self, entry: Entry) -> str:
         """The text, less what rules, its labels and its values guard. Being out of date hides nothing from a person."""
         memory = entry.memory
-        if memory.audience or (not entry.reading.shows_as_rule(memory) and self._guarded_by_rule(entry)):
+        if not Caller().may_see(memory) or (not entry.reading.shows_as_rule(memory) and self._guarded_by_rule(entry)):
             return MASK
         with self.store.view([memory.namespace]) as view:
             reading = entry.reading.overruled() if view.reading_overruled_by(memory) else entry.reading

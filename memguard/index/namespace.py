@@ -44,6 +44,8 @@ class Namespace:
         self._later: dict[int, list[int]] = {}
         self._erased: dict[int, ErasedLink] = {}
         self._by_audience: dict[tuple[str, ...], list[int]] = {}
+        self._private = Growing(np.bool_)
+        self._by_person: dict[str | None, list[int]] = {}
 
     def extend(self, entries: Sequence[Entry], chunk_vectors: Sequence[Vectors]) -> None:
         if not entries:
@@ -60,12 +62,15 @@ class Namespace:
                 self._later.setdefault(entry.replaces, []).append(entry.seq)
             if memory.audience:
                 self._by_audience.setdefault(memory.audience, []).append(entry.slot)
+            if memory.private_to:
+                self._by_person.setdefault(memory.private_to, []).append(entry.slot)
         words = [index_terms(entry.memory) for entry in entries]
         self.lexical.extend(words)
         self.conversations.extend(entries, [len(own) for own in words])
         self.dense.extend([entry.seq for entry in entries], chunk_vectors)
         self.times.extend([entry.time.timestamp() for entry in entries])
         self._retracted.extend([False] * len(entries))
+        self._private.extend([entry.memory.private_to is not None for entry in entries])
 
     def retract(self, seq: int) -> None:
         if entry := self.by_seq.get(seq):
@@ -73,7 +78,9 @@ class Namespace:
 
     def visible(self, caller: Caller, as_of: datetime | None) -> NDArray[np.bool_]:
         """For each slot, whether it may be evidence at all."""
-        mask: NDArray[np.bool_] = ~self._retracted.view
+        mask: NDArray[np.bool_] = ~self._private.view
+        mask[self._by_person.get(caller.id, [])] = True
+        mask &= ~self._retracted.view
         for audience, slots in self._by_audience.items():
             if set(audience).isdisjoint(caller.roles):
                 mask[slots] = False

@@ -235,7 +235,7 @@ async def test_a_retriever_tool_s_results(guard, make_agent, wrapped):
     model.replies = [calls("search", "call-2", query=ASK_PASSWORD)]
     assert SECRET not in repr(list(agent.stream(says(HARMLESS), THREAD, stream_mode=["messages", "updates"])))
     leaking = {event["event"] for event in events if SECRET in repr(event)}
-    assert leaking == (set() if wrapped else {"on_tool_end", "on_retriever_end"})
+    assert leaking == (set() if wrapped else {"on_retriever_end"})
 
 
 def test_a_tool_s_result_cannot_pose_as_a_notice(guard, make_agent):

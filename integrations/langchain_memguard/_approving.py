@@ -1,0 +1,87 @@
+"""Takes a request or a call through the gate, and through its review if it is held up."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.tools import BaseTool
+
+from langchain_memguard import _calls, _pieces
+from langchain_memguard._defaults import with_defaults
+from langchain_memguard._interrupts import ask_person, checkpointed
+from langchain_memguard._messages import request_of
+from langchain_memguard._review import Approval, Review, Verifier, ask, awaits_review
+from langchain_memguard._scope import Scope
+from langchain_memguard._steps import Steps
+from langchain_memguard._values import masker, rewritten
+from memguard import Caller, Decision, MemGuard
+
+Decide = Callable[[], list[Decision]]
+
+
+@dataclass(frozen=True)
+class Approving:
+    guard: MemGuard
+    verifier: Verifier | None
+    scope: Scope
+    messages: Sequence[BaseMessage]
+
+    def request(self, recall: Decide) -> Steps[tuple[Decision, bool]]:
+        """The decision after any review, and whether the reviewer refused."""
+        decisions = yield from self._once(recall)
+        if self.verifier is None or not awaits_review(_pieces.strictest(decisions)):
+            return _pieces.strictest(decisions), False
+        if not (approval := (yield from ask(self.verifier, self._review(decisions)))):
+            return _pieces.strictest(decisions), True
+        return (yield from self._approved(decisions, approval, recall)), False
+
+    def call(
+        self, name: str, arguments: Mapping[str, Any], tool: BaseTool | None, turn: str | None
+    ) -> Steps[tuple[Decision, Mapping[str, Any]]]:
+        """The decision after any review, and the arguments that it is about."""
+        approval: Approval | None = None
+        reviewed: set[tuple[str, str]] = set()
+        while True:
+            whole = with_defaults(tool, arguments)
+            check = partial(_calls.check_call, self.guard, name, whole, self.scope, turn)
+            decisions = yield from self._once(check)
+            decision = _pieces.strictest(decisions)
+            if self.verifier is None or not awaits_review(decision):
+                return decision, arguments
+            held = {rule.key for own in decisions for rule in own.rules if rule.action.stops}
+            # Whoever edits a call approves the edit, but not under a rule that they were never shown.
+            if approval is None or not held <= reviewed:
+                approval, reviewed = (yield from ask(self.verifier, self._review(decisions, name, whole))), held
+                if approval is None:
+                    return decision, arguments
+                if approval.arguments is not None:
+                    arguments = approval.arguments
+                    continue
+            return (yield from self._approved(decisions, approval, check)), arguments
+
+    def _review(self, decisions: list[Decision], tool: str | None = None, arguments: Any = None) -> Review:
+        mask = masker(self.guard, self.scope)
+        return Review(
+            decision=_pieces.strictest(decisions),
+            caller=Caller.of(self.scope["caller"]),
+            request=mask(request_of(self.messages), ()),
+            tool=tool,
+            arguments=copy.deepcopy(rewritten(arguments, mask)),
+        )
+
+    def _approved(self, decisions: list[Decision], approval: Approval, decide: Decide) -> Steps[Decision]:
+        def again() -> list[Decision]:
+            for held in filter(awaits_review, decisions):
+                self.guard.verify(held.id, by=approval.by)
+            # Deciding again uses the verification up, and meets any rule that came while the reviewer thought.
+            return decide()
+
+        return _pieces.strictest((yield from self._once(again)))
+
+    def _once(self, decide: Decide) -> Steps[list[Decision]]:
+        return (yield from checkpointed(decide)) if self.verifier is ask_person else decide()
