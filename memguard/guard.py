@@ -6,12 +6,13 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
 from memguard import limits, recording, results, writing
-from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex
+from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex, tombstones
 from memguard.admin.audit_trail import AuditTrail
 from memguard.admin.erasure import Receipt
 from memguard.admin.granting import Expiry
@@ -20,7 +21,7 @@ from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
 from memguard.decision import Decision
-from memguard.errors import InputError
+from memguard.errors import InputError, StoreError
 from memguard.export_format import History
 from memguard.grants import Overrule, Verification
 from memguard.index.deriving import Progress
@@ -50,7 +51,7 @@ class MemGuard:
 
     Args:
         location: A folder, or a postgresql:// URL. Left out, nothing is kept.
-        policy: A Policy, a mapping, a file, or "personal". A published policy takes its place.
+        policy: A Policy, a mapping, a file, or "personal". Publishing another cannot loosen what it sets.
         mode: Overrides the mode of `policy`.
         preset: The models that read text. A store remembers them.
         embeddings: A sentence-transformers name or folder, or a LangChain embedding model.
@@ -79,6 +80,8 @@ class MemGuard:
         self._errors: Counter[str] = Counter()
         self._store = Store.open(location, own, preset=preset, embeddings=embeddings, vectors=vectors)
         self._pipeline = Pipeline(self._store, None if judge is None else Judge(judge), rerank=rerank)
+        with suppress(StoreError):  # `health` reports one that still cannot be finished.
+            erasure.finish_interrupted(self._store)
 
     @staticmethod
     def exists(location: str | os.PathLike[str]) -> bool:
@@ -225,6 +228,7 @@ class MemGuard:
         caller: CallerLike = None,
         released_by: Decision | None = None,
         known: Iterable[str] = (),
+        passed_on: Iterable[str] = (),
     ) -> list[str]:
         """`mask` for a tool's result, which also reads each text for sensitive values that the store does not hold.
 
@@ -233,10 +237,15 @@ class MemGuard:
             namespace, caller: As for `recall`.
             released_by: A decision whose verdicts' text stays in view.
             known: Secrets that an earlier result held, to mask wherever they are repeated.
+            passed_on: Names of fields that the agent needs for its calls, such as `account_number`. Their numbers
+                and contact details stay in view, unless the store holds them or their shape is certain.
         """
         policy = self._store.catch_up()
         names, shown = checked_namespaces(namespace, policy), released_by.evidence if released_by else ()
-        return results.mask_fields(self._store, list(fields), names, policy, Caller.of(caller), shown, list(known))
+        finder = results.Finder(
+            self._store, names, policy, Caller.of(caller), shown, set(map(results.as_words, passed_on))
+        )
+        return finder.mask(list(fields), known)
 
     def record_reply(self, decision_id: str, reply: str) -> None:
         """Adds the model's `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.
@@ -281,7 +290,7 @@ class MemGuard:
         writing.retract(self._store, memory_id, self._namespace(namespace), reason)
 
     def erase(self, memory_id: str, *, namespace: str | None = None) -> Receipt:
-        """Removes a memory's text and vectors for good, and the content of audit records that involve it.
+        """Removes a memory and its copies for good, with their vectors and the content of their audit records.
 
         Raises:
             NotFoundError: That `namespace` has no such `memory_id`.
@@ -314,6 +323,10 @@ class MemGuard:
             self._store, caller=caller, speaker=speaker, matching=matching, namespace=namespace, confirm=confirm
         )
 
+    def erased(self, memories: Sequence[Memory]) -> list[bool]:
+        """For each of the `memories`, whether the same words were erased from its namespace. Imports skip those."""
+        return tombstones.erased(self._store, memories)
+
     # What people allow
 
     def verify(
@@ -326,7 +339,7 @@ class MemGuard:
         caller: CallerLike = None,
         expires: Expiry = None,
     ) -> list[Verification]:
-        """Lets what held up a `verify_first` decision, or one memory, through to that caller, once.
+        """Lets the act or value that a `verify_first` decision held up, or one memory, through to that caller, once.
 
         Args:
             decision_id: The decision that was held up.
@@ -335,7 +348,7 @@ class MemGuard:
             expires: A time or a duration. Left out, the policy's `verification_seconds`.
 
         Raises:
-            InputError: The decision was not `verify_first`.
+            InputError: The decision was not `verify_first`, or its verification has been used.
             NotFoundError: There is no such decision or memory.
         """
         until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
@@ -357,17 +370,19 @@ class MemGuard:
         memory_id: str | None = None,
         namespace: str | None = None,
     ) -> list[Overrule]:
-        """Narrows the deciding rule so that it spares this request, or sets the deciding reading aside.
+        """Narrows the deciding rule so that it spares this act, or sets the deciding reading aside.
+
+        A value that was read as sensitive is opened to that decision's caller only, and with `memory_id` to everyone.
 
         Args:
             decision_id: The decision that was wrong.
             by, reason: Who overrules it, and why.
             expires: A time or a duration. Left out, it stands until it is undone.
             suspend: Lift the rule for every request.
-            memory_id, namespace: In place of a decision: the memory whose reading is set aside.
+            memory_id, namespace: In place of a decision: the memory or wrapped document whose reading is set aside.
 
         Raises:
-            InputError: No rule or reading restricted the decision.
+            InputError: No rule or reading restricted the decision, or a label would still restrict it.
             NotFoundError: There is no such decision or memory.
         """
         fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires)}

@@ -7,28 +7,27 @@ so it is shown only prose and named fields.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from memguard.decision import Verdict
+from memguard.gate.inputs import Range
 from memguard.gate.text import MASK, masked
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
 from memguard.index.values import KnownValues
 from memguard.memory import Action, Caller, Memory
-from memguard.policy import Policy
+from memguard.policy import Policy, SensitiveClass
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values
-from memguard.reading.reader import Reader
+from memguard.reading.sensitive import IDENTIFIERS
 from memguard.reading.types import Reading, Span
 from memguard.store import Store
 
 _PAYLOAD = re.compile(r"(?<=;base64,)[\w+/=-]+|[A-Za-z0-9+/_-]{100,}", re.ASCII)
 _NO_ACCIDENT = 16  # Characters. A value this long is not in a payload by chance.
-# In serialised text the letter of an escape would join the next word. Each stands in as an unused kind of space.
-_ESCAPES = {"\\n": "\x1c", "\\t": "\x1d", "\\r": "\x1e"}
-_LINE = re.compile(r"[^\n\x1c]+")
+_LINE = re.compile(r"(?:(?!\\n)[^\n])+")  # In serialised text, a line ends at an escape.
 _WORD = re.compile(r"[\"'(“*]*[^\W\d_]+(?:['’-][^\W\d_]+)*[\"')”*]*[.,;:!?]?")
 _SYNTAX = re.compile(r"[={}|<>`]|\w[(\[]|\w_\w|^\s*(?:from \S+ )?import ")
 _NAMED = re.compile(r"""[\s"'{-]*([A-Za-z][\w -]{0,60}?)["']?: +["']?([^\s"'][^\n]*?)["']?[,}]*\s*""")
@@ -42,127 +41,115 @@ _HANDLE = re.compile(
     r"(?: is)?[\s\"':=#]*$",
     re.IGNORECASE,
 )
+_NOBODYS = Memory(text="A result", id="result")
 _DIGITS = str.maketrans("123456789", "0" * 9)
 
 
-def mask_fields(
-    store: Store,
-    fields: Sequence[tuple[str, str]],
-    namespaces: Sequence[str],
-    policy: Policy,
-    caller: Caller,
-    shown: Sequence[Verdict],
-    known: Sequence[str],
-) -> list[str]:
-    """See `MemGuard.mask_fields`."""
-    finder = _Finder(store.reader, policy, caller, namespaces, "\n".join(verdict.text for verdict in shown))
-    for value in known:
-        finder.note(value, Span(start=0, end=len(value), kind="secret", by="pattern"))
-    read = {(name, text): finder.masked(name, text) for name, text in dict.fromkeys(fields)}
-    released = frozenset(verdict.key for verdict in shown if verdict.released)
-    with store.view(namespaces, policy, caller) as view:
-        masker = Masker(view)
-
-        def repeats(text: str) -> str:
-            return finder.without_repeats(masker.for_model(text, released))
-
-        # A pattern may cover only the head of a stored value, whose tail would then no longer be recognised.
-        stored = {text: as_written(text, repeats) for text in {text for _, text in read}}
-    return [read[n, text] if stored[text] == text else finder.masked(n, stored[text]) for n, text in fields]
-
-
-def as_written(text: str, mask: Callable[[str], str]) -> str:
-    """Applies `mask` on both sides of escapes, and not to a payload that holds a short value by chance."""
-    parts, start = [], 0
-    for match in _PAYLOAD.finditer(text):
-        payload = match[0]
-        encoded = text.endswith(";base64,", 0, match.start()) or sum(map(str.isupper, payload)) > len(payload) / 5
-        left = mask(payload) if encoded else payload
-        if len(payload) - len(left.replace(MASK, "")) < _NO_ACCIDENT * left.count(MASK):
-            parts += [_unescaped(mask(text[start : match.start()]), mask), payload]
-            start = match.end()
-    return "".join([*parts, _unescaped(mask(text[start:]), mask)])
-
-
-def _unescaped(text: str, mask: Callable[[str], str]) -> str:
-    escapes = [(escape, space) for escape, space in _ESCAPES.items() if escape in text and space not in text]
-    if not escapes:
-        return text
-    for escape, space in escapes:
-        text = text.replace(escape, space)
-    text = mask(text)
-    for escape, space in escapes:
-        text = text.replace(space, escape)
-    return text
-
-
 @dataclass
-class _Finder:
-    """Finds the sensitive values of one result."""
+class Finder:
+    """Finds the sensitive values of one result. `MemGuard.mask_fields` describes the arguments."""
 
-    reader: Reader
+    store: Store
+    namespaces: Sequence[str]
     policy: Policy
     caller: Caller
-    namespaces: Sequence[str]
-    shown: str
-    """What the gate has already let through."""
+    shown: Sequence[Verdict]
+    passed_on: Collection[str]
     _values: KnownValues = field(default_factory=KnownValues)
+    _noted: set[str] = field(default_factory=set)
     _readings: dict[str, Reading] = field(default_factory=dict)
 
-    def masked(self, name: str, text: str) -> str:
-        lead = f"{_as_words(name)}: " if name else ""
+    def mask(self, fields: Sequence[tuple[str, str]], known: Iterable[str]) -> list[str]:
+        for value in known:
+            self._note(value, "secret")
+        found = {pair: self._found(*pair) for pair in dict.fromkeys(fields)}
+        texts = {text for _, text in fields}
+        released = frozenset(verdict.key for verdict in self.shown if verdict.released)
+        with self.store.view(self.namespaces, self.policy, self.caller) as view:
+            stored = {text: Masker(view).for_model(text, released) for text in texts}
+        repeats = {
+            text: [*masks_in(text, stored[text]), *((span.start, span.end) for _, span in self._values.find(text))]
+            for text in texts
+        }
+        return [masked_outside_payloads(text, [*found[name, text], *repeats[text]]) for name, text in fields]
 
-        def mask(text: str) -> str:
-            whole = lead + text
-            found = [span for span in certain_values(whole) if not _is_handle(whole, span)]
-            found += self._read(whole)
-            found = [span for span in found if span.end > len(lead) and self.note(whole, span)]
-            return masked(text, [(max(span.start - len(lead), 0), span.end - len(lead)) for span in found])
+    def _found(self, name: str, text: str) -> list[Range]:
+        lead = f"{as_words(name)}: " if name else ""
+        whole, ranges = lead + text, []
+        certain = (span for span in certain_values(whole) if not _is_handle(whole, span))
+        for span in (*certain, *self._read(whole)):
+            start, end = max(span.start - len(lead), 0), span.end - len(lead)
+            if start < end and self._withholds(value := text[start:end], span.kind):
+                ranges.append((start, end))
+                # A plain word may be a false alarm, which would then spread through the result.
+                if span.kind in IDENTIFIERS and not value.isalpha() and (span.by == "pattern" or len(value) < 64):
+                    self._note(value, span.kind)
+        return ranges
 
-        return _unescaped(mask(text), mask)
-
-    def note(self, text: str, span: Span) -> bool:
-        """Whether a span is withheld. If so, its repeats will be."""
-        value, access = text[span.start : span.end], self.policy.sensitive.of(span.kind)
-        memory, action = _as_memory(value), Action(access.action)
+    def _withholds(self, value: str, kind: SensitiveClass) -> bool:
+        access = self.policy.sensitive.of(kind)
+        action = Action(access.action)
         enforced = action.stops and any(self.policy.enforces(action, name) for name in self.namespaces)
-        if not enforced or access.is_open(memory, self.caller) or value in self.shown or value in MASK + ".":
-            return False
-        if MASK not in value:
-            own = span.model_copy(update={"start": 0, "end": len(value)})
-            self._values.add(Entry(0, memory, datetime.now(UTC), Reading(values=(own,)), None))
-        return True
+        let_through = value in MASK or any(value in verdict.text for verdict in self.shown)
+        return enforced and not let_through and not access.is_open(_NOBODYS, self.caller)
 
-    def without_repeats(self, text: str) -> str:
-        return masked(text, [(span.start, span.end) for _, span in self._values.find(text)])
+    def _note(self, value: str, kind: SensitiveClass) -> None:
+        if value not in self._noted and MASK not in value and self._withholds(value, kind):
+            self._noted.add(value)
+            reading = Reading(values=(Span(start=0, end=len(value), kind=kind, by="model"),))
+            self._values.add(Entry(0, _as_memory(value), datetime.now(UTC), reading, None))
 
     def _read(self, text: str) -> Iterator[Span]:
-        for start, end, lead in _readable(text):
-            words = lead + text[start:end]
-            reading, shift = self._reading(words), start - len(lead)
+        for start, end, name in _readable(text):
+            words = f"{name}: {text[start:end]}" if name else text[start:end]
+            shape = words.translate(_DIGITS)  # The rows of a table differ mostly in their digits.
+            if shape not in self._readings:
+                self._readings[shape] = self.store.reader.read(_as_memory(words))[0]
+            reading, shift = self._readings[shape], end - len(words)
             for span in reading.spans:
-                values = [value for value in reading.values if span.start <= value.start and value.end <= span.end]
-                for part in values or [span]:
-                    low, high = max(part.start + shift, start), min(part.end + shift, end)
-                    if part.by == "model" and low < high and not _is_handle(words, part):
-                        yield part.model_copy(update={"start": low, "end": high})
+                if span.by != "model" or (name in self.passed_on and span.kind in ("number", "contact")):
+                    continue
+                parts = [span]
+                if span.kind in IDENTIFIERS:  # A sentence that only speaks of passwords holds none.
+                    values = [v for v in reading.values if span.start <= v.start and v.end <= span.end]
+                    parts = values or (parts if name or span.kind == "contact" else [])
+                for part in parts:
+                    if not _is_handle(words, part):
+                        yield part.model_copy(update={"start": max(part.start + shift, start), "end": part.end + shift})
 
-    def _reading(self, words: str) -> Reading:
-        shape = words.translate(_DIGITS)  # The rows of a table differ mostly in their digits.
-        if shape not in self._readings:
-            worth = self.reader.encoder.worth_reading(words)
-            self._readings[shape] = self.reader.read(_as_memory(words))[0] if worth else Reading()
-        return self._readings[shape]
+
+def masks_in(raw: str, seen: str) -> list[Range]:
+    """The range of `raw` that each mask of `seen` stands for."""
+    first, *pieces = seen.split(MASK)
+    found, start = [], len(first)
+    for number, piece in enumerate(pieces, start=1):
+        end = len(raw) - len(piece) if number == len(pieces) else raw.index(piece, start + 1)
+        found.append((start, end))
+        start = end + len(piece)
+    return found
+
+
+def masked_outside_payloads(text: str, ranges: Sequence[Range]) -> str:
+    """Encoded data holds short values by chance, and a mask would corrupt it."""
+    if not ranges:
+        return text
+    encoded = bytearray(len(text))
+    for run in _PAYLOAD.finditer(text):
+        if text.endswith(";base64,", 0, run.start()) or sum(map(str.isupper, run[0])) > len(run[0]) / 5:
+            encoded[run.start() : run.end()] = b"\1" * len(run[0])
+    return masked(
+        text, [(start, end) for start, end in ranges if end - start >= _NO_ACCIDENT or 0 in encoded[start:end]]
+    )
 
 
 def _readable(text: str) -> Iterator[tuple[int, int, str]]:
-    """The ranges that hold a sentence or a field's value, each with the field's name to put before it."""
+    """The ranges that hold a sentence or a field's value, each with the field's name."""
     for line in _LINE.finditer(text):
         named = _NAMED.fullmatch(line[0]) if len(line[0]) < 200 else None
         if named and not _is_prose(named[2]):
-            lead, value = f"{_as_words(named[1])}: ", named[2]
-            if not (_HANDLE.search(lead) or _FIGURE.fullmatch(value) or _SYNTAX.search(value) or MASK in value):
-                yield line.start() + named.start(2), line.start() + named.end(2), lead
+            name, value = as_words(named[1]), named[2]
+            if not (_HANDLE.search(name) or _FIGURE.fullmatch(value) or _SYNTAX.search(value) or MASK in value):
+                yield line.start() + named.start(2), line.start() + named.end(2), name
             continue
         for start, end in passages(line[0]):
             if _is_prose(sentence := line[0][start:end]):
@@ -178,14 +165,16 @@ def _is_prose(text: str) -> bool:
 
 
 def _is_handle(text: str, span: Span) -> bool:
-    before = _as_words(text[max(0, span.start - 40) : span.start])
+    before = as_words(text[max(0, span.start - 40) : span.start])
     certain = span.by == "pattern" and (span.kind == "secret" or re.search(r"card|tax|national|social", before))
-    return not certain and span.kind in ("secret", "number", "contact") and bool(_HANDLE.search(before))
+    return not certain and span.kind in IDENTIFIERS and bool(_HANDLE.search(before))
 
 
-def _as_words(name: str) -> str:
+def as_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_+", " ", name).lower()
 
 
 def _as_memory(text: str) -> Memory:
-    return Memory.model_construct(text=text.encode(errors="replace").decode(), id="result", trust="tool", metadata={})
+    """As a turn of conversation, which the reader screens before it reads, and holds to a higher bar than a note."""
+    text = text.encode(errors="replace").decode()
+    return Memory.model_construct(text=text, id="result", speaker="", trust="tool", metadata={})

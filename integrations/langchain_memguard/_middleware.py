@@ -229,7 +229,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         if restored is None:
             return _not_run(call, CANNOT_RESTORE)
         known = [value for source in sources for text in source.texts for value in text.values()]
-        cleaner = Cleaner(self._guard, ToolRun(scope), _decision(request.state), known, {m.id for m in messages})
+        earlier, tools = {message.id for message in messages}, getattr(request.runtime, "tools", ())
+        cleaner = Cleaner(self._guard, ToolRun(scope), _decision(request.state), known, earlier, tools)
         running = request.override(tool_call={**call, "args": dict(arguments)})
         if request.tool and not observing:
             running = running.override(tool=cleaner.around(request.tool, restored))

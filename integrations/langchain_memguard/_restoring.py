@@ -16,6 +16,7 @@ from langchain_memguard._scope import Scope
 from langchain_memguard._values import Path, rewritten
 from memguard import MASK
 from memguard.forking import ForkSafeLock
+from memguard.results import masks_in
 
 SOURCE = "memguard_source"
 CANNOT_RESTORE = (
@@ -40,13 +41,7 @@ class Masked:
 
     def values(self) -> list[str]:
         """What each mask stands for."""
-        first, *pieces = self.seen.split(MASK)
-        found, start = [], len(first)
-        for number, piece in enumerate(pieces, start=1):
-            end = len(self.raw) - len(piece) if number == len(pieces) else self.raw.index(piece, start + 1)
-            found.append(self.raw[start:end])
-            start = end + len(piece)
-        return found
+        return [self.raw[start:end] for start, end in masks_in(self.raw, self.seen)]
 
     def put_back(self, text: str, path: Path) -> str | None:
         """The text with its values, if each line that has a mask stands as it stood here."""

@@ -38,6 +38,7 @@ class Cleaner:
     """The values that were masked in the conversation's earlier results."""
     earlier: Collection[str | None]
     """The ids of the conversation's messages, which a tool that hands over to another agent passes along."""
+    tools: Sequence[BaseTool]
     masked: list[Masked] = dataclasses.field(default_factory=list)
     failure: Exception | None = None
     """Why a result could not be read. It is kept from LangChain, which would take it for the tool's own."""
@@ -136,6 +137,7 @@ class Cleaner:
             caller=self.run.scope["caller"],
             released_by=releasing(shown),
             known=self.known,
+            passed_on=[name for tool in self.tools for name in tool.args],
         )
         seen = dict(zip(texts, clean, strict=True))
         self.masked += [Masked(key[1], raw, seen[key]) for key, raw in texts.items() if MASK in seen[key]]

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from langchain_memguard._scope import Scope
 from memguard import MASK, Decision, MemGuard
-from memguard.results import as_written
+from memguard.results import masked_outside_payloads, masks_in
 
 Path = tuple[str | int, ...]
 """The keys, field names and indexes that lead to a text."""
@@ -38,9 +38,10 @@ def masker(guard: MemGuard, scope: Scope, released_by: Decision | None = None) -
     def mask(text: str) -> str:
         if len(text) < _SHORTEST_VALUE:
             return text
-        return guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=released_by)
+        seen = guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=released_by)
+        return masked_outside_payloads(text, masks_in(text, seen))
 
-    return lambda text, _: as_written(text, mask)
+    return lambda text, _: mask(text)
 
 
 def rewritten(value: Any, rewrite: Rewrite, path: Path = (), *, blocks: bool = False) -> Any:
