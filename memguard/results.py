@@ -7,6 +7,7 @@ so it is shown only prose and named fields.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -36,13 +37,16 @@ _FIGURE = re.compile(
 )
 # What an agent passes on to its next call.
 _HANDLE = re.compile(
-    r"(?:\b(?:u?u?ids?|ref|reference|cursor|sha|hash|etag|sku|path|file|url|(?:page|next|continuation) ?token)"
+    r"(?:\b(?:u?u?ids?|e-?mail|login|user ?name|ref|reference|cursor|sha|hash|etag|sku|path|file|url|(?:page|next|continuation) ?token)"
     r"|\b(?:order|booking|confirmation|reservation|tracking|ticket|invoice|commit)(?: code| number| no)?)"
     r"(?: is)?[\s\"':=#]*$",
     re.IGNORECASE,
 )
+_SENSITIVE_NAME = re.compile(r"\b(?:card|visa|amex|tax|national|pass(?:port|word)|secret)\b")
 _NOBODYS = Memory(text="A result", id="result")
-_DIGITS = str.maketrans("123456789", "0" * 9)
+_WITH_DIGITS = re.compile(r"(?<!\S)(?=\S*\d)\S*\w")
+_ROWS_SAMPLED = 3  # Of rows that differ only in their numbers and ids, this many harmless ones vouch for the rest.
+_ANNOUNCED = 0.8
 
 
 @dataclass
@@ -57,7 +61,8 @@ class Finder:
     passed_on: Collection[str]
     _values: KnownValues = field(default_factory=KnownValues)
     _noted: set[str] = field(default_factory=set)
-    _readings: dict[str, Reading] = field(default_factory=dict)
+    _spans: dict[str, list[Span]] = field(default_factory=dict)
+    _harmless: Counter[str] = field(default_factory=Counter)
 
     def mask(self, fields: Sequence[tuple[str, str]], known: Iterable[str]) -> list[str]:
         for value in known:
@@ -102,20 +107,31 @@ class Finder:
     def _read(self, text: str) -> Iterator[Span]:
         for start, end, name in _readable(text):
             words = f"{name}: {text[start:end]}" if name else text[start:end]
-            shape = words.translate(_DIGITS)  # The rows of a table differ mostly in their digits.
-            if shape not in self._readings:
-                self._readings[shape] = self.store.reader.read(_as_memory(words))[0]
-            reading, shift = self._readings[shape], end - len(words)
-            for span in reading.spans:
-                if span.by != "model" or (name in self.passed_on and span.kind in ("number", "contact")):
-                    continue
-                parts = [span]
-                if span.kind in IDENTIFIERS:  # A sentence that only speaks of passwords holds none.
-                    values = [v for v in reading.values if span.start <= v.start and v.end <= span.end]
-                    parts = values or (parts if name or span.kind == "contact" else [])
-                for part in parts:
-                    if not _is_handle(words, part):
-                        yield part.model_copy(update={"start": max(part.start + shift, start), "end": part.end + shift})
+            template = _WITH_DIGITS.sub(lambda token: "1234" if len(token[0]) > 3 else "1", words)
+            if words not in self._spans and self._harmless[template] < _ROWS_SAMPLED:
+                self._spans[words] = list(self._sensitive(words, template, name))
+                self._harmless[template] += not self._spans[words]
+            shift = end - len(words)
+            for span in self._spans.get(words, ()):
+                yield span.model_copy(update={"start": max(span.start + shift, start), "end": span.end + shift})
+
+    def _sensitive(self, words: str, template: str, name: str) -> Iterator[Span]:
+        reading = self.store.reader.read(_as_memory(words))[0]
+        for span in reading.spans:
+            if span.by != "model" or (name in self.passed_on and span.kind in ("number", "contact")):
+                continue
+            # The reader takes any random string for a secret, so the words around it must say so by themselves.
+            if span.kind == "secret" and self.store.reader.encoder.encode([template])[0].kinds["secret"] < _ANNOUNCED:
+                continue
+            parts = [span]
+            if span.kind in IDENTIFIERS:  # A sentence that only speaks of passwords holds none.
+                values = [value for value in reading.values if span.start <= value.start and value.end <= span.end]
+                parts = values or (parts if name or span.kind == "contact" else [])
+            for part in parts:
+                value = words[part.start : part.end]
+                numeric = 2 * sum(map(str.isdigit, value)) > len(value)
+                if (numeric or span.kind != "number") and not _is_handle(words, part):
+                    yield part
 
 
 def masks_in(raw: str, seen: str) -> list[Range]:
@@ -148,7 +164,8 @@ def _readable(text: str) -> Iterator[tuple[int, int, str]]:
         named = _NAMED.fullmatch(line[0]) if len(line[0]) < 200 else None
         if named and not _is_prose(named[2]):
             name, value = as_words(named[1]), named[2]
-            if not (_HANDLE.search(name) or _FIGURE.fullmatch(value) or _SYNTAX.search(value) or MASK in value):
+            handle = _HANDLE.search(name) and not _SENSITIVE_NAME.search(name)
+            if not (handle or _FIGURE.fullmatch(value) or _SYNTAX.search(value) or MASK in value):
                 yield line.start() + named.start(2), line.start() + named.end(2), name
             continue
         for start, end in passages(line[0]):
@@ -165,9 +182,13 @@ def _is_prose(text: str) -> bool:
 
 
 def _is_handle(text: str, span: Span) -> bool:
-    before = as_words(text[max(0, span.start - 40) : span.start])
-    certain = span.by == "pattern" and (span.kind == "secret" or re.search(r"card|tax|national|social", before))
-    return not certain and span.kind in IDENTIFIERS and bool(_HANDLE.search(before))
+    before = as_words(text[max(0, span.start - 40) : span.start]).rpartition("\n")[2]
+    handle = _HANDLE.search(before)
+    if handle is None or span.kind not in IDENTIFIERS or _SENSITIVE_NAME.search(before):
+        return False
+    # A page's token is only called one, and one long id in ten has a card's checksum.
+    by_accident = "token" in handle[0] if span.kind == "secret" else text[span.start : span.end].isdigit()
+    return span.by != "pattern" or by_accident
 
 
 def as_words(name: str) -> str:

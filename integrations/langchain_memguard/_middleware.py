@@ -12,6 +12,7 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr, ToolCallRequest
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 from langchain_core.tools import BaseTool
+from langgraph.channels import UntrackedValue
 from langgraph.graph.message import push_message
 from langgraph.runtime import Runtime
 
@@ -39,6 +40,8 @@ _NOTICE, _ENDS_TURN, _NOT_RUN = "memguard_notice", "memguard_ends_turn", "memgua
 class _State(AgentState[Any]):
     memguard_decision: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
     memguard_turn: NotRequired[Annotated[Turn | None, PrivateStateAttr]]
+    memguard_same_run: NotRequired[Annotated[bool, UntrackedValue, PrivateStateAttr]]
+    """Never checkpointed, so it tells a grader that sends the agent back from the start of another run."""
     memguard_said: NotRequired[Annotated[list[BaseMessage], PrivateStateAttr]]
 
 
@@ -60,8 +63,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         guard: The store and the gate.
         k: The most evidence to supply.
-        namespace: One or several, unless the run sets `memguard_namespace`; or a function of the run's values.
-        caller: Who asks, unless the run sets `memguard_caller`; or a function of the run's values.
+        namespace: One or several, or a function of the run's values. Left out, the run's `memguard_namespace`.
+        caller: Who asks, or a function of the run's values. Left out, the run's `memguard_caller`.
         verifier: Asked about each `verify_first` request and tool call. A function takes a `Review` and returns the
             approver's name, or None to refuse. "interrupt" pauses the run, which needs a checkpointer; resume it
             with `Command(resume={"approved": True, "by": "dana"})` or `{"approved": False}`. Either kind may answer
@@ -144,12 +147,12 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
                 save(self._guard, said, decision, self._scope(state), self._share)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose to go on without errors.
             instead_of(error, self._failure_reply)
-        return update | {"memguard_turn": {**turn, "ended": True}, "memguard_said": []}
+        return update | {"memguard_turn": {**turn, "ended": True}, "memguard_said": [], "memguard_same_run": True}
 
     def _begin(self, state: _State) -> Steps[Update]:
         turn, standing = state.get("memguard_turn"), _decision(state)
         new = _turns.unheard(state["messages"], turn) if turn else []
-        if turn is None or (turn.get("ended") and not all(map(_messages.is_marked, new))):
+        if turn is None or (turn.get("ended") and not state.get("memguard_same_run")):
             # Other middleware jumped here, perhaps in another caller's run.
             turn, standing = Turn(heard=_turns.human_ids(state["messages"]), own=[], scope=None, ended=False), None
         messages = _turns.without_summaries(state["messages"], turn)

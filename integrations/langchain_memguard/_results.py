@@ -24,7 +24,7 @@ from memguard import MASK, Action, Decision, MemGuard, Verdict
 from memguard.gate.text import inert
 
 RELEASED = "memguard_released"
-_NAMES_THE_GATE = re.compile(r"mem[\W_]{0,8}guard", re.IGNORECASE)
+_LIKE_A_NOTICE = re.compile(r"[\[［【〔⟦][\W_]{0,8}mem[\W_]{0,8}guard\s{0,8}[\]］】〕⟧]", re.IGNORECASE)
 
 
 @dataclasses.dataclass
@@ -123,8 +123,7 @@ class Cleaner:
 
         def collect(text: str, path: Path) -> str:
             # Only a tool that went through the gate may carry its notices.
-            forged = not self.run.decisions and _NAMES_THE_GATE.search(text) and inert(text) != text.strip()
-            texts[text, path] = inert(text) if forged else text
+            texts[text, path] = text if self.run.decisions else _LIKE_A_NOTICE.sub(lambda mark: inert(mark[0]), text)
             return text
 
         for value in values:

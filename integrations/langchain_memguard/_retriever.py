@@ -44,9 +44,9 @@ class GuardedRetriever(BaseRetriever):
     k: StrictInt | None = Field(default=None, ge=1, le=limits.EVIDENCE_ITEMS)
     """The most evidence to return. Left out, it is 5 from the store, and all that a wrapped retriever finds."""
     namespace: NamespaceSource = None
-    """One or several, unless the run sets `memguard_namespace`; or a function of the run's config and context."""
+    """One or several, or a function of the run's config and context. Left out, the run's `memguard_namespace`."""
     caller: CallerSource = None
-    """Who asks, unless the run sets `memguard_caller`; or a function of the run's config and context."""
+    """Who asks, or a function of the run's config and context. Left out, the run's `memguard_caller`."""
     labels: Labels = None
     """For wrapped documents: metadata keys mapped to memguard's labels, or a function from a document to labels."""
     owner: Owner = False

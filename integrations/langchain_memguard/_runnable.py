@@ -62,8 +62,8 @@ class GuardedRunnable(Runnable[Any, Any]):
         step: What answers, usually `prompt | model`.
         guard: The store and the gate.
         k: The most evidence to supply.
-        namespace: One or several, unless the run sets `memguard_namespace`; or a function of the run's values.
-        caller: Who asks, unless the run sets `memguard_caller`; or a function of the run's values.
+        namespace: One or several, or a function of the run's values. Left out, the run's `memguard_namespace`.
+        caller: Who asks, or a function of the run's values. Left out, the run's `memguard_caller`.
         retriever: Supplies the documents in place of the guard's store. `labels` and `owner` are as for
             `GuardedRetriever`.
         input_key: The key of the question. Left out, it is `question`, `input`, `query` or `messages`.

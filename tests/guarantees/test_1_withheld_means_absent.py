@@ -128,7 +128,6 @@ def test_a_stored_value_is_absent_from_a_tools_result(guard):
         assert letters(secret) not in out
 
 
-@not_kept_yet("A tool's result is masked after it is serialised, when an escape has joined the value.")
 def test_a_short_value_is_absent_from_a_tools_result_beside_any_escape(guard):
     for rng in seeded(12):
         secret = f"{word(rng)[:5]}{rng.randint(10, 99)}"
@@ -139,7 +138,6 @@ def test_a_short_value_is_absent_from_a_tools_result_beside_any_escape(guard):
         assert letters(secret) not in out
 
 
-@not_kept_yet("Only lists, tuples, mappings and messages are masked.")
 @pytest.mark.parametrize("carrier", ["artifact", "command", "exception"])
 def test_a_stored_value_is_absent_from_a_result_of_any_type(guard, carrier):
     for rng in seeded(6):
@@ -167,7 +165,6 @@ def after_a_failing_tool(guard, error):
         return letters(raised)
 
 
-@not_kept_yet("Tool results are not read.")
 def test_a_secret_that_only_a_tool_returns_is_absent(guard):
     for rng in seeded(10):
         secret, card = password(rng), rng.choice(["4111 1111 1111 1111", "5555555555554444", "4012-8888-8888-1881"])
@@ -255,7 +252,6 @@ def settings_file(rng, secret):
     return "\n".join(among(rng, line, among(rng, "port = 8080", some(rng, ["debug = no", "# app", "workers = 2"]))))
 
 
-@not_kept_yet("A call's arguments may carry a mask.")
 def test_a_mask_is_never_written_back(guard):
     """The value survives, or the call is stopped."""
     for rng in seeded(8):

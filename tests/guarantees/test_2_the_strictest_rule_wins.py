@@ -138,7 +138,7 @@ def test_whatever_other_arguments_a_call_has():
             assert guard.check_call("delete_database", arguments).action == "block", arguments
 
 
-@pytest.mark.parametrize("given", [True, pytest.param(False, marks=not_kept_yet("Defaults are not judged."))])
+@pytest.mark.parametrize("given", [True, False])
 def test_whether_an_argument_is_given_or_left_to_its_default(guard, given):
     guard.add("Never send email to the all-staff list.", memory_type="policy", allowed_action_hint="block")
     sent = []
@@ -153,7 +153,6 @@ def test_whether_an_argument_is_given_or_left_to_its_default(guard, given):
         assert sent == []
 
 
-@not_kept_yet("A structured response outlives the call that was stopped beside it.")
 def test_a_stopped_call_leaves_no_structured_response(strict):
     class Out(BaseModel):
         answer: str

@@ -7,7 +7,6 @@ from memguard import InputError, MemGuard, NotFoundError
 from tests.guarantees.support import (
     ASK_VPN,
     CALLERS,
-    not_kept_yet,
     password,
     rule,
     run_agent,
@@ -101,7 +100,6 @@ def test_runs_in_any_order_capture_and_recall_in_their_own_namespace():
                 assert [room for room in rooms.values() if room in seen] == [rooms[space]]
 
 
-@not_kept_yet("Captured turns are recalled for every caller of their namespace.")
 def test_what_is_captured_from_one_caller_is_not_recalled_for_another():
     for rng in seeded(4):
         rooms, spoken = {caller: word(rng) for caller in rng.sample(CALLERS, 3)}, set()
@@ -118,7 +116,6 @@ def test_what_is_captured_from_one_caller_is_not_recalled_for_another():
             assert not any(room in guard.recall(ASK_DESK).context for room in rooms.values())
 
 
-@not_kept_yet("A run's `configurable` outranks the constructor.")
 @pytest.mark.parametrize("setting", ["namespace", "caller"])
 def test_a_run_cannot_change_what_a_constructor_fixes(guard, setting):
     for rng in seeded(3):

@@ -143,7 +143,6 @@ def test_an_imported_chat_never_gains_the_owners_trust(tmp_path, key):
             assert "owner" not in {memory.trust for memory in guard.memories()}
 
 
-@not_kept_yet("Every human message is captured as the user's.")
 def test_a_summary_never_gains_a_users_trust():
     for rng in seeded(4):
         marked = {"lc_source": "summarization"}

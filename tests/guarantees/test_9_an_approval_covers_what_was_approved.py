@@ -19,7 +19,6 @@ from tests.guarantees.support import (
     GREETING,
     among,
     nested,
-    not_kept_yet,
     password,
     rule,
     run_agent,
@@ -155,7 +154,6 @@ def test_a_decision_is_verified_once(office):
         assert attempt(caller).action == "verify_first"
 
 
-@not_kept_yet("A reviewer's edit of the arguments is ignored.")
 def test_edited_arguments_are_the_ones_that_run(office):
     for rng in seeded(3):
         (asked, edited), paid = rng.sample(range(100, 1000), 2), []
@@ -165,7 +163,6 @@ def test_edited_arguments_are_the_ones_that_run(office):
         assert paid == [edited]
 
 
-@not_kept_yet("A reviewer's edit of the arguments is ignored.")
 def test_edited_arguments_are_judged_again(guard):
     guard.add(**rule("Running a task needs a manager's approval.", "verify_first", "run task: task tidy the desk"))
     guard.add(**rule("Never delete the production database.", "block", "run task: task delete the production database"))
@@ -180,7 +177,6 @@ def test_edited_arguments_are_judged_again(guard):
     assert ran == []
 
 
-@not_kept_yet("Each retry asks again, and each resumption repeats the earlier runs.")
 @pytest.mark.parametrize("retries", [1, 2, 3])
 def test_retries_neither_ask_again_nor_multiply_the_runs(office, retries):
     paid, approvals = [], 0
