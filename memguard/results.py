@@ -37,7 +37,8 @@ _FIGURE = re.compile(
 )
 # What an agent passes on to its next call.
 _HANDLE = re.compile(
-    r"(?:\b(?:u?u?ids?|e-?mail|login|user ?name|ref|reference|cursor|sha|hash|etag|sku|path|file|url|(?:page|next|continuation) ?token)"
+    r"(?:\b(?:u?u?ids?|e-?mail|login|user ?name|ref|reference|cursor|sha|hash|etag|sku|path|file|url"
+    r"|(?:page|next|continuation) ?token)"
     r"|\b(?:order|booking|confirmation|reservation|tracking|ticket|invoice|commit)(?: code| number| no)?)"
     r"(?: is)?[\s\"':=#]*$",
     re.IGNORECASE,

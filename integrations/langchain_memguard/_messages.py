@@ -63,7 +63,8 @@ def request_of(messages: Sequence[BaseMessage]) -> str:
 
 def _user_turns(messages: Sequence[BaseMessage]) -> list[tuple[str, bool]]:
     """Each turn's words, and whether the reply before it was a refusal."""
-    turns, blocked = [], False
+    turns: list[tuple[str, bool]] = []
+    blocked = False
     for from_user, group in groupby(messages, is_user):
         run = list(group)
         if from_user:

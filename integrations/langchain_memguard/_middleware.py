@@ -21,7 +21,7 @@ from langchain_memguard._approving import Approving
 from langchain_memguard._capture import capture as save
 from langchain_memguard._interrupts import ask_person
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
-from langchain_memguard._restoring import CANNOT_RESTORE, SOURCE, Source, Sources, holds_mask
+from langchain_memguard._restoring import CANNOT_RESTORE, SOURCE, Source, Sources, holds_mask, shown_in
 from langchain_memguard._results import RELEASED, Cleaner, each_result, releasing
 from langchain_memguard._review import Verifier
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, ToolRun, scope_of, tool_run
@@ -227,11 +227,15 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             if decision.enforced_action.stops:
                 return _stopped(call, decision.notice, decision)
             restored = {} if observing else _restored(request.tool, arguments, sources)
+            known = list({value for source in sources for text in source.texts for value in text.values()})
+            # An edit that drops the words which mark a value as secret would show it to whoever reads it next.
+            reread = restored and Cleaner(self._guard, ToolRun(scope)).value(restored)
+            if reread and shown_in(reread, known) - shown_in(arguments, known):
+                restored = None
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return _stopped(call, instead_of(error, self._failure_reply), None)
         if restored is None:
             return _not_run(call, CANNOT_RESTORE)
-        known = [value for source in sources for text in source.texts for value in text.values()]
         earlier, tools = {message.id for message in messages}, getattr(request.runtime, "tools", ())
         cleaner = Cleaner(self._guard, ToolRun(scope), _decision(request.state), known, earlier, tools)
         running = request.override(tool_call={**call, "args": dict(arguments)})

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -51,9 +52,9 @@ class Masked:
         if all(_LINE_NUMBER.match(line) for line in old if line) and not _LINE_NUMBER.match(text):
             old = [line.partition("\t")[2] for line in old]
         filled = [re.sub(re.escape(MASK), lambda _: next(values), line) for line in old]
-        plain = ([line.removesuffix("\r") for line in lines] for lines in (old, new))
+        before, after = ([line.removesuffix("\r") for line in lines] for lines in (old, new))
         waiting = {number for number, line in enumerate(new) if _ANY_MASK.search(line)}
-        for was, now, size in SequenceMatcher(None, *plain).get_matching_blocks():
+        for was, now, size in SequenceMatcher(None, before, after).get_matching_blocks():
             for step in range(size):
                 line = old[was + step]
                 # A bare value, or one of several alike, is known by the line above it.
@@ -123,6 +124,15 @@ class Sources:
 
 def holds_mask(value: Any) -> bool:
     return rewritten(value, lambda text, _: _ANY_MASK.sub("", text)) is not value
+
+
+def shown_in(value: Any, hidden: Sequence[str]) -> set[str]:
+    """Those of the `hidden` values that stand in clear."""
+    return {secret for secret in hidden if rewritten(value, partial(_without, secret)) is not value}
+
+
+def _without(secret: str, text: str, _: Path) -> str:
+    return text.replace(secret, "")
 
 
 def _writes_what_it_read(writer: str, reader: str) -> bool:

@@ -33,12 +33,12 @@ class Cleaner:
 
     guard: MemGuard
     run: ToolRun
-    turn: Decision | None
-    known: Sequence[str]
+    turn: Decision | None = None
+    known: Sequence[str] = ()
     """The values that were masked in the conversation's earlier results."""
-    earlier: Collection[str | None]
+    earlier: Collection[str | None] = ()
     """The ids of the conversation's messages, which a tool that hands over to another agent passes along."""
-    tools: Sequence[BaseTool]
+    tools: Sequence[BaseTool] = ()
     masked: list[Masked] = dataclasses.field(default_factory=list)
     failure: Exception | None = None
     """Why a result could not be read. It is kept from LangChain, which would take it for the tool's own."""

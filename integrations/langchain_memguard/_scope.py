@@ -120,7 +120,7 @@ def _chosen(source: Value | Callable[[Run], Value], run: Run, key: str) -> Value
                 f"The run sets `{key}`, but the constructor fixes another `{name}`. To let runs choose, leave "
                 f"`{name}=` out, or pass a function of the run's values."
             )
-        return named if source is None else source
+        return named if source is None and named is not None else source
     try:
         return source(run)
     except KeyError as missing:

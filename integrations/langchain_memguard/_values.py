@@ -93,7 +93,7 @@ class _Walk:
         return new.encode() if isinstance(value, bytes | bytearray) else new
 
     def _changes(self, parts: Mapping[Any, Any], path: Path, *, blocks: bool = False) -> dict[Any, Any]:
-        changes = {}
+        changes: dict[Any, Any] = {}
         for key, inner in parts.items():
             if not (blocks and _is_opaque(key, inner, parts)):
                 new = self.of(inner, (*path, _name(key, parts)), blocks=blocks and key not in _OWN_DATA)

@@ -45,6 +45,9 @@ WAYS = {
 def test_saved_words_are_private_until_they_are_shared(empty, way):
     WAYS[way](empty)
     assert recalled_for(empty) == ["ana"]
+    assert [version.text for version in empty.audit.masked_versions(empty.memories()[0].id, "default")] == [
+        "[withheld]"
+    ]
     WAYS[way](empty, share=True)
     assert recalled_for(empty) == ["ana", "bob", None]
 

@@ -310,3 +310,10 @@ def test_a_field_goes_back_to_its_own_record(empty, row, record, written):
     steps = calls("get_server", row=5), calls("update_server", "2", row=row, record=record)
     agent_of(empty, [get, update], *steps)[0].invoke(says(HARMLESS), THREAD)
     assert saved == written
+
+
+def test_an_edit_cannot_drop_the_words_that_mark_a_secret(empty, files, file_tools):
+    files["app.conf"] = before = f"password = {UNSTORED}\nlabel={UNSTORED}"
+    write = calls("write_file", "2", path="app.conf", text=f"label={MASK}")
+    agent_of(empty, file_tools, READ, write)[0].invoke(says(HARMLESS), THREAD)
+    assert files == {"app.conf": before}
