@@ -52,7 +52,7 @@ def sync_command(
         return all(key in document.metadata and _is(document.metadata[key], value) for key, value in wanted.items())
 
     Labeller(labels, owns)  # Checked, like the collection, before a store is created.
-    rows = [row.fields for row in parse_chroma(folder.expanduser(), collection).rows]
+    rows = [row.fields for row in parse_chroma(folder.expanduser(), collection, {}).rows]
     documents = [Document(row["page_content"], id=row["id"], metadata=row["metadata"] or {}) for row in rows]
     only_looks = dry_run and not MemGuard.exists(store)
     with (
@@ -75,6 +75,8 @@ def sync_command(
     changes = f"{report.added} added, {report.changed} changed, {report.removed} removed, {report.unchanged} unchanged"
     console.print(safe(f"Documents: {report.documents}, of which the owner's: {report.owned}."))
     console.print(safe(f"Rules: {changes}.", "bold"))
+    if report.erased:
+        console.print(safe(f"Skipped (erased from this store): {report.erased}"))
     if dry_run:
         console.print(safe("This was a dry run: nothing was stored."))
 
