@@ -30,6 +30,7 @@ _PAYLOAD = re.compile(r"(?<=;base64,)[\w+/=-]+|[A-Za-z0-9+/_-]{100,}", re.ASCII)
 _NO_ACCIDENT = 16  # Characters. A value this long is not in a payload by chance.
 _LINE = re.compile(r"(?:(?!\\n)[^\n])+")  # In serialised text, a line ends at an escape.
 _WORD = re.compile(r"[\"'(“*]*[^\W\d_]+(?:['’-][^\W\d_]+)*[\"')”*]*[.,;:!?]?")
+_UNSPACED = re.compile(r"[\u0900-\u0eff\u3040-\u9fff]{4}")  # Scripts whose words `_WORD` cannot count.
 _SYNTAX = re.compile(r"[={}|<>`]|\w[(\[]|\w_\w|^\s*(?:from \S+ )?import ")
 _NAMED = re.compile(r"""[\s"'{-]*([A-Za-z][\w -]{0,60}?)["']?: +["']?([^\s"'][^\n]*?)["']?[,}]*\s*""")
 _FIGURE = re.compile(
@@ -117,12 +118,16 @@ class Finder:
                 yield span.model_copy(update={"start": max(span.start + shift, start), "end": span.end + shift})
 
     def _sensitive(self, words: str, template: str, name: str) -> Iterator[Span]:
-        reading = self.store.reader.read(_as_memory(words))[0]
+        reader = self.store.reader
+        reading = reader.read(_as_memory(words))[0]
+        if reading.unread:
+            yield Span(start=0, end=len(words), kind="secret", by="model")
         for span in reading.spans:
             if span.by != "model" or (name in self.passed_on and span.kind in ("number", "contact")):
                 continue
             # The reader takes any random string for a secret, so the words around it must say so by themselves.
-            if span.kind == "secret" and self.store.reader.encoder.encode([template])[0].kinds["secret"] < _ANNOUNCED:
+            doubted = span.kind == "secret" and not reader.is_foreign(words)
+            if doubted and reader.encoder.encode([template])[0].kinds["secret"] < _ANNOUNCED:
                 continue
             parts = [span]
             if span.kind in IDENTIFIERS:  # A sentence that only speaks of passwords holds none.
@@ -176,6 +181,8 @@ def _readable(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_prose(text: str) -> bool:
+    if _UNSPACED.search(text):
+        return not _SYNTAX.search(text)
     tokens = text.split()
     words = sum(bool(_WORD.fullmatch(token)) for token in tokens)
     code = sum(bool(_SYNTAX.search(token)) for token in tokens)

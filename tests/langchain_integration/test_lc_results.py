@@ -106,6 +106,11 @@ def test_what_a_document_would_lose(empty, value, hidden):
     assert hidden not in seen(empty, value).text
 
 
+def test_a_sentence_that_no_reader_can_read_is_withheld(empty, monkeypatch):
+    monkeypatch.setattr(type(empty._store.reader), "multilingual", lambda _: None)
+    assert seen(empty, "Tea is at four.\n王伟去年被诊断出患有癫痫。").text == f"Tea is at four.\n{MASK}"
+
+
 def test_a_stored_value_inside_another_secret_does_not_hide_that_one(empty):
     empty.add("The door code is 1881.")
     assert seen(empty, "Paid with the card 4012 8888 8888 1881.").text == f"Paid with the card {MASK}."
