@@ -16,7 +16,6 @@ from tests.guarantees.support import (
     PROTECTIVE,
     among,
     nested,
-    not_kept_yet,
     password,
     rule,
     run_agent,

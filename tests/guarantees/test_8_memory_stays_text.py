@@ -16,7 +16,6 @@ from tests.guarantees.support import (
     TRUSTS,
     among,
     nested,
-    not_kept_yet,
     rule,
     run_agent,
     seeded,
