@@ -86,7 +86,7 @@ class Reading(Frozen):
     spans: tuple[Span, ...] = ()
     """What to withhold: exact values where those are certain, and otherwise whole passages."""
     values: tuple[Span, ...] = ()
-    """Identifier-like values, which are masked in other memories too."""
+    """Identifier-like values, which are masked in other memories too, and the words that name an illness."""
     unread: bool = False
     """Some of the text is not in English, and the multilingual reader could not be had."""
 
