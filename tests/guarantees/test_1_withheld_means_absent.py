@@ -26,7 +26,6 @@ from tests.guarantees.support import (
     fact_labels,
     letters,
     nested,
-    not_kept_yet,
     on_disk,
     password,
     rule,
