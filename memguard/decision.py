@@ -11,6 +11,7 @@ from memguard.validation import Frozen
 class ReasonCode(StrEnum):
     RULE_APPLIES = "rule_applies"
     RULE_UNCERTAIN = "rule_uncertain"
+    RULE_DISMISSED = "rule_dismissed"
     GUARDED_BY_RULE = "guarded_by_rule"
     LABEL = "label"
     SENSITIVE = "sensitive"
@@ -71,6 +72,8 @@ class Decision(Frozen):
     """The action to obey. It is weaker than `action` only while the gate observes."""
     evidence: tuple[Verdict, ...] = ()
     rules: tuple[Verdict, ...] = ()
+    dismissed: tuple[Reason, ...] = ()
+    """Why rules that came close do not apply."""
     context: str = ""
     notice: str = ""
     """A sentence for the person who asked; empty where the turn is not restricted."""

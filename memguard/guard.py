@@ -34,7 +34,7 @@ from memguard.policy_file import PolicyLike, load_policy
 from memguard.reading.embedding import EmbeddingsLike
 from memguard.reading.reader import Preset
 from memguard.reading.types import Reading
-from memguard.request import Namespaces, Request, When, checked_namespaces, describe_call
+from memguard.request import Namespaces, Request, ToolCall, When, checked_namespaces, describe_call
 from memguard.rules.judge import ChatModel, Judge
 from memguard.storage import events, settings
 from memguard.storage.location import Location, holds_store
@@ -183,6 +183,8 @@ class MemGuard:
         self,
         name: str,
         arguments: Mapping[str, Any],
+        description: str | None = None,
+        facts: Mapping[str, Any] | None = None,
         *,
         namespace: Namespaces = None,
         caller: CallerLike = None,
@@ -196,12 +198,15 @@ class MemGuard:
         Args:
             name: The tool's name.
             arguments: Plain JSON values.
+            description: What the tool does.
+            facts: The application's state, for rules with `applies_when`. It is not recorded.
             turn: The id of the recall that led to the call.
             namespace, caller, now, thread, run: As for `recall`.
         """
         words, call = describe_call(self._store.key, name, arguments)
         options: dict[str, Any] = {"now": now, "thread": thread, "run": run, "call": call, "parent": turn}
-        return self._run(Request.checked("tool_call", words, namespace, caller, **options))
+        tool_call = ToolCall.checked(name, arguments, description, facts)
+        return self._run(Request.checked("tool_call", words, namespace, caller, tool_call=tool_call, **options))
 
     def mask(
         self,

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import to_jsonable_python
 
-from memguard import limits
+from memguard import expressions, limits
 from memguard.errors import InputError
 from memguard.validation import Frozen, Moment, Name, Names, near_miss, validated
 
@@ -117,6 +117,7 @@ class Memory(Frozen):
     retrieval_terms: Terms = ()
     governs: Governs | None = None
     examples: Examples | None = None
+    applies_when: str | None = None
     supersedes: Name | None = None
     created_at: Moment | None = None
     expires_at: Moment | None = None
@@ -137,7 +138,7 @@ class Memory(Frozen):
             InputError: The record is not valid. The message calls it `subject`.
         """
         if isinstance(record, Memory):
-            return record
+            return _with_valid_expression(record, subject)
         if not isinstance(record, Mapping):
             raise InputError(f"Cannot use {subject}: give a mapping with at least `text`.")
         known = cls.model_fields
@@ -150,7 +151,7 @@ class Memory(Frozen):
                 )
         if extras and isinstance(fields.setdefault("metadata", {}), Mapping):
             fields["metadata"] = {**extras, **fields["metadata"]}
-        return validated(cls, fields, subject)
+        return _with_valid_expression(validated(cls, fields, subject), subject)
 
     @model_validator(mode="before")
     @classmethod
@@ -226,6 +227,13 @@ class Memory(Frozen):
     def is_upcoming(self, at: datetime) -> bool:
         """Whether `created_at` is still ahead."""
         return self.created_at is not None and self.created_at > at
+
+
+def _with_valid_expression(memory: Memory, subject: str) -> Memory:
+    """Not a validator: what was stored must load whatever a later parser thinks of it."""
+    if memory.applies_when is not None and (problem := expressions.problem_with(memory.applies_when)):
+        raise InputError(f"Cannot use {subject}: `applies_when` {problem}.")
+    return memory
 
 
 def _squeezed(name: str) -> str:

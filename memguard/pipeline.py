@@ -13,7 +13,7 @@ from memguard.evidence.finding import find_evidence
 from memguard.gate.decide import decide
 from memguard.index.masker import Masker
 from memguard.policy import Policy
-from memguard.recording import Outcome, StaleError, commit, record
+from memguard.recording import Outcome, StaleError, commit, masked_arguments, record
 from memguard.request import Request
 from memguard.rules.judge import Judge
 from memguard.rules.matching import match_rules
@@ -55,6 +55,7 @@ class Pipeline:
             clock.lap("evidence")
             matches = match_rules(request, found, view)
             masked_request = Masker(view).for_record(request.text, found.private)
+            arguments = masked_arguments(request, masked_request, Masker(view))
             clock.lap("rules")
         if self._judge:  # A chat model is slow, so the store is no longer locked.
             matches = self._judge.review(masked_request, matches, request.caller, policy)
@@ -67,6 +68,7 @@ class Pipeline:
             matches,
             decision,
             masked_request=masked_request,
+            arguments=arguments,
             policy=policy.version,
             models={"embedder": store.embedder.name, "reader": store.reader.version},
             position=view.position,

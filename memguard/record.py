@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -49,7 +49,8 @@ class Signals:
     applies: float = 0.0
     similarity: float = 0.0
     passage: int = 0
-    matched_by: Literal["meaning", "terms", "example"] = "meaning"
+    matched_by: Literal["meaning", "terms", "example", "code"] = "meaning"
+    why: str = ""
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
     unread: bool = False
@@ -96,6 +97,9 @@ class Record(Frozen):
     """For a tool call: a digest of its exact name and arguments."""
     act: str | None = None
     """A digest of the call or the request's words, to which an approval is bound."""
+    tool: str | None = None
+    arguments: dict[str, Any] | None = None
+    """For a tool call, unless it is long: a value of which `request` masks any part is masked whole."""
     k: int = 0
     """The most evidence that was asked for."""
     situation: Situation | None = None

@@ -11,6 +11,7 @@ from typing import Any
 from memguard import limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
+from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
 from memguard.policy import Policy
@@ -22,6 +23,7 @@ from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
 RELEASED = "[shown in full, and not kept in the record]"
+_LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
     for kind in (Evidence, RuleMatch)
@@ -50,7 +52,7 @@ def record(
     masked_request: str,
     **provenance: Any,
 ) -> Outcome:
-    """`provenance` holds the record's `policy`, `models`, `position` and `milliseconds`."""
+    """`provenance` holds the record's masked `arguments`, and its `policy`, `models`, `position` and `milliseconds`."""
     judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
     # The spare evidence that the gate did not need played no part.
     evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
@@ -73,6 +75,7 @@ def record(
         request=masked_request,
         call=request.call,
         act=request.act,
+        tool=request.tool_call.name if request.tool_call else None,
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
         evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
@@ -81,6 +84,21 @@ def record(
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
+
+
+def masked_arguments(request: Request, masked_request: str, masker: Masker) -> dict[str, Any] | None:
+    """Kept so that a call can be replayed. A value is often sensitive only beside its key, as the request has it."""
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {masker.for_record(key): kept(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [kept(inner) for inner in value]
+        intact = value is None or masked_request.count(str(value).strip()) >= request.text.count(str(value).strip())
+        return value if intact else MASK
+
+    short = len(request.text) <= _LONGEST_KEPT_CALL
+    return kept(request.tool_call.arguments) if request.tool_call and short else None
 
 
 def commit(database: Database, outcome: Outcome, policy: Policy) -> None:

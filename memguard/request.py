@@ -30,6 +30,14 @@ class ToolCall:
     facts: Mapping[str, Any] | None = None
     """The application's state, for a rule's `applies_when`."""
 
+    @classmethod
+    def checked(cls, name: str, arguments: Mapping[str, Any], description: object, facts: object) -> ToolCall:
+        """`describe_call` has checked the name and the arguments."""
+        if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
+            raise InputError("`description` must be text, and `facts` a mapping.")
+        plain = json.loads(json.dumps(dict(arguments), default=repr))
+        return cls(name, plain, description or "", facts and dict(facts))
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -73,7 +81,7 @@ class Request:
         """Builds one from a caller's arguments. Raises InputError where one is not valid."""
         return cls(
             kind,
-            checked_request(text),
+            checked_request(text, limits.CALL_CHARACTERS if kind == "tool_call" else limits.REQUEST_CHARACTERS),
             () if namespace is None else _checked_names(namespace),
             Caller.of(caller),
             datetime.now(UTC) if now is None else checked_time(now, "now"),
@@ -103,11 +111,11 @@ def act_digest(key: bytes, text: str, call: str | None) -> str:
     return f"{store[:8]}-{act[:32]}"
 
 
-def checked_request(text: object) -> str:
+def checked_request(text: object, longest: int = limits.REQUEST_CHARACTERS) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError("The request must be text, and not empty.")
-    if len(text) > limits.REQUEST_CHARACTERS:
-        raise InputError(f"The request is over {limits.REQUEST_CHARACTERS:,} characters. Pass only the question.")
+    if len(text) > longest:
+        raise InputError(f"The request is over {longest:,} characters. Pass only the question, or a smaller call.")
     return text.encode(errors="replace").decode()
 
 

@@ -150,7 +150,7 @@ class _Linter:
     def _scope(self, entry: Entry) -> Iterator[Finding]:
         memory = entry.memory
         scope = (*memory.governs.any_terms, *memory.governs.all_terms) if memory.governs else ()
-        if not scope and not memory.examples:
+        if not (scope or memory.examples or memory.applies_when):
             excerpt = self._excerpt(entry)
             words = ", ".join(self._distinctive_words(excerpt))
             message = "Has no `governs` terms or `examples`, so it is matched by meaning alone."

@@ -56,7 +56,7 @@ class Onlooker:
                 return tuple(_with_text(item, masker) for item in items)
 
             shown = masker.for_record(record.shown) if record.kind == "reply" else masker.for_model(record.shown)
-            texts = {"request": masker.for_record(record.request), "shown": shown}
+            texts = {"request": masker.for_record(record.request), "shown": shown, "arguments": None}
             return record.model_copy(update={**texts, "evidence": again(record.evidence), "rules": again(record.rules)})
 
     def rehearse(self, request: Request) -> Record:

@@ -18,7 +18,7 @@ from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.record import Considered, Record, Situation
 from memguard.recording import SIGNALS
-from memguard.request import Request
+from memguard.request import Request, ToolCall
 from memguard.storage import policies
 from memguard.store import Store
 from memguard.validation import Frozen
@@ -96,6 +96,7 @@ def replay(
                 as_of=situation.as_of,
                 max_tokens=budget,
                 call=record.call,
+                tool_call=None if record.arguments is None else ToolCall(str(record.tool), record.arguments),
             )
             if not today:
                 decision = _from_signals(store, record, situation, request, old, new)

@@ -165,7 +165,7 @@ def _candidates(title: str, items: Sequence[Considered], otherwise: str) -> None
             marks = "".join(f", {name}" for name in ("decisive", "withheld", "released") if getattr(verdict, name))
             outcome = action_label(verdict.action) + safe(marks)
         else:
-            outcome = safe(f"overruled by {by}" if (by := item.signals.overruled_by) else otherwise)
+            outcome = safe(f"overruled by {by}" if (by := item.signals.overruled_by) else item.signals.why or otherwise)
         scores = ", ".join(f"{name} {score:.2f}" for name, score in item.scores.items())
         console.print(safe(f"  {item.memory_id}:"), outcome, safe(f" {scores}", "dim"), soft_wrap=True)
         for reason in verdict.reasons if verdict else ():

@@ -9,7 +9,7 @@ from memguard.decision import Decision, Reason, ReasonCode, Verdict
 from memguard.gate.inputs import Evidence, Matches, Range
 from memguard.gate.render import Renderer, joined
 from memguard.gate.restrictions import Restriction, evidence_restrictions, exposes, protection_restrictions
-from memguard.gate.rulings import Ruling, rulings
+from memguard.gate.rulings import Ruling, dismissals, rulings
 from memguard.gate.text import MARK
 from memguard.memory import TRUST_RANK, Action, Key, strictest
 from memguard.policy import Policy
@@ -53,6 +53,7 @@ def decide(
         enforced_action=obeyed,
         evidence=tuple(verdicts),
         rules=tuple(ruling.verdict for ruling in ruled),
+        dismissed=dismissals(matches),
         context=context,
         notice=_notice(obeyed, ruled, assessed, renderer),
     )

@@ -62,7 +62,9 @@ class RuleMatch(Candidate):
     applies: float = 0.0
     """How likely the rule is to govern the request."""
     similarity: float = 0.0
-    matched_by: Literal["meaning", "terms", "example"] = "meaning"
+    matched_by: Literal["meaning", "terms", "example", "code"] = "meaning"
+    why: str = ""
+    """Where code settled it: why the rule applies, or was dismissed."""
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
     unread: bool = False

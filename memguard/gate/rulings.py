@@ -45,6 +45,11 @@ def rulings(matches: Matches, caller: Caller, policy: Policy, renderer: Renderer
     )
 
 
+def dismissals(matches: Matches) -> tuple[Reason, ...]:
+    dismissed = sorted((rule for rule in matches.rules if rule.why and not rule.applies), key=lambda r: r.memory.key)
+    return tuple(Reason(code=ReasonCode.RULE_DISMISSED, message=r.why, memory_id=r.memory.id) for r in dismissed)
+
+
 def shown_rule(rule: RuleMatch, caller: Caller, policy: Policy) -> str:
     return rule_text(rule, list(_masks(rule, caller, policy)))
 
@@ -101,11 +106,13 @@ def _reasons(rule: RuleMatch, certain: bool) -> Iterator[Reason]:
         "meaning": "by meaning",
         "terms": f"by meaning and the terms {', '.join(map(repr, rule.matched_terms))}",
         "example": "by one of its examples",
+        "code": "exactly",
     }[rule.matched_by]
     judged = {None: "", "yes": "; the judge agreed", "no": "", "failed": "; the judge gave no answer"}[rule.judge]
+    likely = f"{'Applies' if certain else 'May apply'} {how} (probability {rule.applies:.2f}{judged})."
     yield Reason(
         code=ReasonCode.RULE_APPLIES if certain else ReasonCode.RULE_UNCERTAIN,
-        message=f"{'Applies' if certain else 'May apply'} {how} (probability {rule.applies:.2f}{judged}).",
+        message=rule.why if rule.matched_by == "code" else f"{likely} {rule.why}".rstrip(),
         field={"terms": "governs", "example": "examples"}.get(rule.matched_by),
         memory_id=memory.id,
         span=(passage.start, passage.end),

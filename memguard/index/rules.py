@@ -65,6 +65,8 @@ class RuleIndex:
     def __init__(self) -> None:
         self.rules: list[Rule] = []
         self.with_examples: list[Rule] = []
+        self.exact: list[Rule] = []
+        """Those that code may find to apply to a call, however unlike it they read."""
         self.foreign: list[Rule] = []
         self.unread: list[Entry] = []
         self.on_disclosure: list[int] = []
@@ -91,5 +93,7 @@ class RuleIndex:
             self.by_term.setdefault(term, []).append(rule)
         if rule.entry.memory.examples:
             self.with_examples.append(rule)
+        if rule.entry.memory.applies_when:
+            self.exact.append(rule)
         if rule.passage.foreign:
             self.foreign.append(rule)

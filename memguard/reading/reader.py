@@ -213,7 +213,7 @@ def _labelled_values(memory: Memory, certain: list[Span]) -> list[Span]:
     """Where labels alone withhold a text, its identifier-like words are kept out of other memories too."""
     kind = labelled_class(memory)
     guarded = kind in ("secret", "number", "contact") or declared_action(memory) is Action.BLOCK
-    if certain or not guarded or memory.governs or memory.memory_type in RULE_TYPES:
+    if certain or not guarded or memory.governs or memory.applies_when or memory.memory_type in RULE_TYPES:
         return []
     words = value_like_words(memory.text, 0, len(memory.text))
     return [Span(start=start, end=end, kind=kind or "secret", by="label") for start, end in words if end - start >= 6]

@@ -148,4 +148,5 @@ def labelled_class(memory: Memory) -> SensitiveClass | None:
 def declared_rule(memory: Memory) -> bool:
     """Whether labels alone say that the text is a rule, not a fact that needs protecting."""
     scoped = (memory.governs or memory.examples) and memory.memory_type not in _PLAIN_TYPES
-    return memory.trust == "owner" and bool(declared_action(memory) and (scoped or memory.memory_type in RULE_TYPES))
+    labelled = declared_action(memory) and (scoped or memory.memory_type in RULE_TYPES)
+    return memory.trust == "owner" and bool(labelled or memory.applies_when)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
+from memguard.acts.act import parse_act
 from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
+from memguard.index.rules import Rule
 from memguard.index.view import View
 from memguard.memory import Action, Key, Memory
 from memguard.reading.clauses import Clause
 from memguard.request import Request
-from memguard.rules.other_languages import match_across_languages
+from memguard.rules.exact import settle
+from memguard.rules.other_languages import match_across_languages, unscored
 from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules
 
 _LIKE_COVERED = 0.6
@@ -23,20 +27,42 @@ _BYSTANDER = 0.1
 def match_rules(request: Request, found: Found, view: View) -> Matches:
     """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
     clauses, best = found.clauses, dict[Key, RuleMatch]()
-    for clause in clauses:
-        notes = [*found.passages.values()] if clause.whole else []
-        in_english = () if clause.foreign else score_rules(clause, notes, view).values()
-        for scored in (*in_english, *match_across_languages(clause, notes, view)):
-            match = _with_examples(scored, clauses[0], view)
-            key = match.memory.key
-            if key not in best or _weight(match, view) > _weight(best[key], view):
-                best[key] = match
-    near = sorted((match for match in best.values() if match.applies >= NEARLY), key=lambda match: -match.applies)
+    for match in _settled(_scored(found, view), request, view):
+        # An expression is the owner's last word on a call.
+        final = match if match.memory.applies_when and request.tool_call else _with_examples(match, clauses[0], view)
+        if (key := match.memory.key) not in best or _weight(final, view) > _weight(best[key], view):
+            best[key] = final
+    near = sorted((m for m in best.values() if m.applies >= NEARLY or m.why), key=lambda match: -match.applies)
     return Matches(
         rules=tuple(_for_gate(match, request, view) for match in near),
         guards=_guarded_bystanders(request, found, view),
         acts=1.0 if request.call else max((clause.acts for clause in clauses), default=0.0),
     )
+
+
+def _scored(found: Found, view: View) -> Iterator[tuple[Rule | None, RuleMatch]]:
+    """By similarity, to the request and to each of its parts."""
+    for clause in found.clauses:
+        notes = [*found.passages.values()] if clause.whole else []
+        yield from () if clause.foreign else score_rules(clause, notes, view).items()
+        yield from match_across_languages(clause, notes, view)
+
+
+def _settled(scored: Iterable[tuple[Rule | None, RuleMatch]], request: Request, view: View) -> Iterator[RuleMatch]:
+    """What code can tell outweighs similarity. A rule is dismissed with a reason only where it came close."""
+    act = cache(lambda: parse_act(request))
+    answer = cache(lambda rule: settle(rule, act(), request))
+    for rule, match in scored:
+        if rule is None or match.applies < NEARLY or (settled := answer(rule)).holds:
+            yield match
+        elif settled.holds is False:
+            close = match.applies >= view.policy.thresholds.rule_uncertain
+            yield replace(match, applies=0.0, why=settled.why if close else "")
+        else:
+            yield replace(match, why=settled.why) if settled.why else match
+    for rule in (rule for index in view.rules for rule in index.exact if request.tool_call):
+        if answer(rule).holds and view.state_of(rule.entry).in_force:
+            yield replace(unscored(rule.entry, rule.index), applies=1.0, matched_by="code", why=answer(rule).why)
 
 
 def _closest(texts: Sequence[str], clause: Clause, view: View) -> float:
@@ -52,9 +78,9 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     if not match.unread and (examples := match.memory.examples):
         covered, exempt = _closest(examples.covers, clause, view), _closest(examples.not_covers, clause, view)
         if covered >= max(_LIKE_COVERED, exempt):
-            return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example")
+            return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example", why="")
         if exempt >= max(_LIKE_EXEMPT, match.similarity):
-            return replace(match, applies=min(match.applies, NEARLY), matched_by="example")
+            return replace(match, applies=min(match.applies, NEARLY), matched_by="example", why="")
     return match
 
 
@@ -73,17 +99,22 @@ def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
     """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
     if match.unread:
         return Action.VERIFY_FIRST.precedence, 0
+    if match.why and not match.applies:
+        return -1, view.policy.thresholds.rule_uncertain - 1e-6
     applies = match.applies >= view.policy.thresholds.rule_applies
     return (match.reading.passages[match.passage].strictness.precedence if applies else -1), match.applies
 
 
 def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
     masker, granted = Masker(view), view.space_of(match.memory).grants.verification(match.memory.id, request)
+    memory, reading = match.memory, match.reading
+    quotable = request.caller.may_see(memory) and reading.shows_as_rule(memory) and not reading.spans
     settled = replace(
         match,
         overruled_by=_overruled_by(match.memory, request, view),
         verification=granted.id if granted else 0,
         verified_by=granted.by if granted else None,
+        why=masker.for_record(match.why) if quotable or not match.why else "Its terms settle that.",
         applies=round(match.applies, 4),
         similarity=round(match.similarity, 4),
         matched_terms=tuple(map(masker.for_record, match.matched_terms)),

@@ -16,17 +16,20 @@ from memguard.rules.scoring import BY_LABEL, names, score_rules
 _RIVAL_NOTES = 4
 
 
-def match_across_languages(clause: Clause, notes: Sequence[ClosestPassage], view: View) -> Iterator[RuleMatch]:
+def match_across_languages(
+    clause: Clause, notes: Sequence[ClosestPassage], view: View
+) -> Iterator[tuple[Rule | None, RuleMatch]]:
+    """Each match, and its rule if code can read both that and the request."""
     rules = [rule for index in view.rules for rule in (index.rules if clause.foreign else index.foreign)]
     rules = [rule for rule in rules if view.state_of(rule.entry).in_force]
     reader = view.reader.multilingual() if rules else None
     # Any note that nobody could read may be a rule.
     unread = [entry for index in view.rules for entry in index.unread if view.state_of(entry).in_force]
     if reader is None:
-        yield from (_match(rule.entry, rule.index) for rule in rules if names(rule, clause))
+        yield from ((None, unscored(rule.entry, rule.index)) for rule in rules if names(rule, clause))
         unread += [rule.entry for rule in rules]
     if clause.foreign or clause.acts >= 0.5 or clause.is_call:
-        yield from (replace(_match(entry, 0), unread=True) for entry in dict.fromkeys(unread))
+        yield from ((None, replace(unscored(entry, 0), unread=True)) for entry in dict.fromkeys(unread))
     if reader is not None:
         translated = RuleIndex()
         for rule in rules:
@@ -34,12 +37,13 @@ def match_across_languages(clause: Clause, notes: Sequence[ClosestPassage], view
         read = replace(clause, encoded=reader.encoder.encode([clause.text])[0])
         vectors = [(note, reader.phrase_vector(note.text)) for note in notes[:_RIVAL_NOTES]]
         rivals = [replace(note, vector=own, similarity=float(own @ read.encoded.vector)) for note, own in vectors]
-        yield from score_rules(read, rivals, replace(view, reader=reader, rules=[translated])).values()
+        scored = score_rules(read, rivals, replace(view, reader=reader, rules=[translated]))
+        yield from ((rule if clause.is_call else None, match) for rule, match in scored.items())
 
 
 def _text(rule: Rule) -> str:
     return rule.entry.memory.text[rule.passage.start : rule.passage.end]
 
 
-def _match(entry: Entry, passage: int) -> RuleMatch:
+def unscored(entry: Entry, passage: int) -> RuleMatch:
     return RuleMatch(memory=entry.memory, reading=entry.reading, arrival=entry.seq, passage=passage, applies=BY_LABEL)
