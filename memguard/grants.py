@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from memguard import limits
+from memguard.reading.types import Span
 from memguard.request import Request, wording
 from memguard.validation import Frozen, Moment, Name
 
@@ -33,8 +34,9 @@ class Overrule(Frozen):
     id: int = 0
     """Its position in the ledger."""
     memory_id: Name
-    effect: Literal["narrow", "suspend", "reading", "open"]
-    """`open` is `reading` for one caller."""
+    effect: Literal["narrow", "suspend", "reading", "open", "mask"]
+    """`open` is `reading` for one caller. `mask` is left by an erasure, and keeps the `spans` masked."""
+    spans: tuple[Span, ...] = ()
     caller: Name | None = None
     request: str | None = None
     """For `narrow`: the request, masked, that the rule should not cover."""

@@ -86,19 +86,23 @@ def record(
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
 
 
-def masked_arguments(request: Request, masked_request: str, masker: Masker) -> dict[str, Any] | None:
-    """Kept so that a call can be replayed. A value is often sensitive only beside its key, as the request has it."""
+def masked_arguments(request: Request, masked_request: str, masker: Masker) -> Any:
+    """Kept, unless the call is long, so that it can be replayed."""
+    if request.tool_call is None or len(request.text) > _LONGEST_KEPT_CALL:
+        return None
+    return masked_values(request.tool_call.arguments, request.text, masked_request, masker)
 
-    def kept(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {masker.for_record(key): kept(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [kept(inner) for inner in value]
-        intact = value is None or masked_request.count(str(value).strip()) >= request.text.count(str(value).strip())
-        return value if intact else MASK
 
-    short = len(request.text) <= _LONGEST_KEPT_CALL
-    return kept(request.tool_call.arguments) if request.tool_call and short else None
+def masked_values(value: Any, words: str, masked_words: str, masker: Masker) -> Any:
+    """Masks each value that lost anything in the call's words, where it stands beside the key that gives it away."""
+    if isinstance(value, dict):
+        return {
+            masker.for_record(key): masked_values(inner, words, masked_words, masker) for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [masked_values(inner, words, masked_words, masker) for inner in value]
+    written = str(value).strip()
+    return MASK if written and masked_words.count(written) < words.count(written) else value
 
 
 def commit(database: Database, outcome: Outcome, policy: Policy) -> None:

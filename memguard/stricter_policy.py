@@ -19,7 +19,7 @@ _STRICTER: dict[str, Callable[[Any, Any], Any]] = {
     "open_to_roles": lambda ours, theirs: [role for role in theirs if role in ours],
     **dict.fromkeys(("actions", "rules", "namespaces"), _either),
     **dict.fromkeys(("open_to_subject", "open_to_anonymous"), min),
-    **dict.fromkeys(("rule_applies", "rule_uncertain", "evidence_answers"), min),
+    **dict.fromkeys(("rule_applies", "rule_uncertain", "evidence_answers", "verification_seconds"), min),
     **dict.fromkeys(("silent_block", "require_namespace"), max),
 }
 

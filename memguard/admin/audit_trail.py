@@ -37,6 +37,7 @@ _POLL_SECONDS = 0.25
 class AuditTrail:
     """Reads what any process has recorded. Wherever a method takes `filters`, they are the keywords of Filters.
 
+    Records also lose the values that the store came to know after they were written.
     Any method raises InputError for an argument that is not valid, and StoreError if the store cannot be used.
     """
 
@@ -48,11 +49,7 @@ class AuditTrail:
 
     def show(self, decision_id: str) -> Record:
         """One record. Raises NotFoundError if none has that `decision_id`, or its content is gone."""
-        return audit_log.find(self._database, checked_name(decision_id, "decision_id"))
-
-    def masked(self, record: Record) -> Record:
-        """The `record`, with the values also masked that the store came to know after it was written."""
-        return self._onlooker.remasked(record)
+        return self._onlooker.remasked(audit_log.find(self._database, checked_name(decision_id, "decision_id")))
 
     def masked_versions(self, memory_id: str, namespace: str) -> Sequence[Version]:
         """`MemGuard.versions`, for the same `memory_id` and `namespace`, as someone with no role may see them."""
@@ -64,13 +61,14 @@ class AuditTrail:
 
     def scan(self, **filters: Unpack[Filters]) -> Iterator[Record]:
         """Every record that matches, oldest first, without holding them all in memory."""
-        return (record for _, record in self._rows(audit_search.select(filters)) if record)
+        return (self._onlooker.remasked(record) for _, record in self._rows(audit_search.select(filters)) if record)
 
     def follow(self, *, last: int = 0, **filters: Unpack[Filters]) -> Iterator[Record]:
         """The `last` few records that match, and then each new one as it is written. It never ends."""
         selection, seen = audit_search.select(filters), audit_log.last_position(self._database)
         count = checked_count(last, "last", _MOST) if last else 0
-        return self._following(audit_search.page(self._database, selection.before(seen + 1), count), selection, seen)
+        earlier = audit_search.page(self._database, selection.before(seen + 1), count)
+        return map(self._onlooker.remasked, self._following(earlier, selection, seen))
 
     def stats(self, **filters: Unpack[Filters]) -> Stats:
         """Counts and timings of the records that match."""
@@ -178,7 +176,8 @@ class AuditTrail:
             selection = selection.before(audit_search.position_of(self._database, before))
         if after is not None:
             selection = selection.after(audit_search.position_of(self._database, after))
-        return audit_search.page(self._database, selection, checked_count(limit, "limit", _MOST), latest=after is None)
+        page = audit_search.page(self._database, selection, checked_count(limit, "limit", _MOST), latest=after is None)
+        return [self._onlooker.remasked(record) for record in page]
 
     def _rows(self, selection: Selection) -> Iterator[tuple[str, Record | None]]:
         return audit_search.scan(self._database, selection, 0, audit_log.last_position(self._database))

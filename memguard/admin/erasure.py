@@ -10,10 +10,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from memguard.admin import quotations, tombstones
+from memguard.admin.erased_effects import LastingEffects
 from memguard.admin.quotations import Phrases
 from memguard.errors import InputError, NotFoundError, StoreError
-from memguard.index.entry import Entry
-from memguard.index.inferred_changes import InferredChanges
 from memguard.storage import audit_log, events, settings
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
@@ -26,7 +25,8 @@ _NOT_REACHED = (
     "backups, exports and file-system snapshots made before now",
     "chat histories, checkpoints and traces kept by the application",
     "a collection or file that the memories were imported or synced from",
-    "other memories that repeat the text",
+    "other memories that repeat the text, though its sensitive values stay masked in them",
+    "published policies and the reasons given for them",
     "a database server's own logs and replicas, and disk blocks that the system has not yet reused",
 )
 _NOT_VACUUMED = (
@@ -111,7 +111,7 @@ class _Plan:
         return Receipt.model_validate({"memory_ids": ids, **state, **counts})
 
     def _is_theirs(self, memory: dict[str, Any]) -> bool:
-        named = not self.people.isdisjoint((memory.get("speaker"), memory.get("about")))
+        named = not self.people.isdisjoint(map(memory.get, ("speaker", "about", "private_to")))
         return self.everything or named or bool(self.matching and self.matching.anywhere_in(memory))
 
     def _gather_records(self, database: Queryable, upto: int) -> None:
@@ -180,11 +180,11 @@ def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
     plan.gather(store.database)
     if not confirm:
         return plan.receipt(erased=False)
-    outdated = _outdated_by(store, plan)
+    effects = _lasting_effects(store, plan)
     with store.database.write() as transaction:
         plan.gather(transaction)
         if plan.memories or plan.others or plan.records:
-            _delete(transaction, plan, store.key, outdated)
+            _delete(transaction, plan, store.key, effects)
     return plan.receipt(erased=True, files_cleaned=_clean_up(store, _unfinished(store)))
 
 
@@ -193,23 +193,16 @@ def _is_copy(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return one["text"] == other["text"] or all(_SYNCED in memory.get("metadata", {}) for memory in (one, other))
 
 
-def _outdated_by(store: Store, plan: _Plan) -> list[Entry]:
-    """The memories that only the words about to be erased show to be out of date."""
-    outdated: list[Entry] = []
-    names = [] if plan.everything else sorted({namespace for namespace, _ in plan.memories.values()})
-    for name in names if store.policy().infer_replacements else ():
-        with suppress(StoreError), store.view([name]) as view:  # Damage must not stop an erasure.
-            space = view.spaces[name]
-            changes = InferredChanges(space, None, view.now)
-            going = (space.by_seq[seq] for seq in plan.memories if seq in space.by_seq)
-            outdated += {earlier: None for entry in going for earlier in changes.predecessors(entry)}
-    return outdated
+def _lasting_effects(store: Store, plan: _Plan) -> LastingEffects:
+    effects = LastingEffects()
+    for name in [] if plan.everything else sorted({namespace for namespace, _ in plan.memories.values()}):
+        with suppress(StoreError), store.view([name], store.policy()) as view:  # Damage must not stop an erasure.
+            effects.gather(view, plan.memories)
+    return effects
 
 
-def _delete(transaction: Transaction, plan: _Plan, key: bytes, outdated: list[Entry]) -> None:
-    for entry in outdated:
-        if entry.seq not in plan.memories:
-            events.mark_outdated(transaction, entry.memory.namespace, entry.seq)
+def _delete(transaction: Transaction, plan: _Plan, key: bytes, effects: LastingEffects) -> None:
+    effects.append(transaction, plan.memories)
     audit_log.erase_records(transaction, plan.records)
     left = {seq: tombstones.tombstone(key, *memory) for seq, memory in plan.memories.items()}
     events.erase(transaction, left | dict.fromkeys(plan.others, "{}"))

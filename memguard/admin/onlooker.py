@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from memguard import limits
 from memguard.admin.history import Version, versions
@@ -18,6 +19,7 @@ from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.record import Considered, Record, Signals
+from memguard.recording import masked_values
 from memguard.request import Request
 from memguard.storage import audit_search
 from memguard.store import Store
@@ -56,7 +58,9 @@ class Onlooker:
                 return tuple(_with_text(item, masker) for item in items)
 
             shown = masker.for_record(record.shown) if record.kind == "reply" else masker.for_model(record.shown)
-            texts = {"request": masker.for_record(record.request), "shown": shown, "arguments": None}
+            texts: dict[str, Any] = {"request": masker.for_record(record.request), "shown": shown}
+            if record.arguments is not None:
+                texts["arguments"] = masked_values(record.arguments, record.request, texts["request"], masker)
             return record.model_copy(update={**texts, "evidence": again(record.evidence), "rules": again(record.rules)})
 
     def rehearse(self, request: Request) -> Record:

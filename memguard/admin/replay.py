@@ -109,7 +109,8 @@ def replay(
             continue
         replayed += 1
         if difference := _difference(record, decision):
-            changed.append(difference)
+            with store.view(record.namespaces) as view:
+                changed.append(difference.model_copy(update={"request": Masker(view).for_record(record.request)}))
     return Replay(replayed=replayed, changed=tuple(changed), skipped={why: tuple(ids) for why, ids in skipped.items()})
 
 

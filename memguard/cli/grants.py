@@ -109,6 +109,7 @@ def _effect(overrule: Overrule) -> str:
         "narrow": f'Narrowed the rule {overrule.memory_id} to spare "{one_line(overrule.request or "")}"',
         "suspend": f"Suspended the rule {overrule.memory_id} for every request",
         "reading": f"Set aside what was read from {overrule.memory_id}, for every caller",
+        "mask": f"Kept a value masked in {overrule.memory_id}, whose own memory was erased",
         "open": f"Opened {overrule.memory_id} to {overrule.caller or 'unnamed callers'} only, not to all",
     }[overrule.effect]
     return f"{effect}, until {moment(overrule.expires_at) if overrule.expires_at else 'it is undone'}"

@@ -44,7 +44,9 @@ class Masker:
         hits = list(self._known(memory.text))
         speaker_masked = any(self._withheld(*hit) for hit in self._known(memory.speaker or ""))
         own_opened = bool(candidate.overruled_by and self.view.opened_by(memory))
-        if not (hits or speaker_masked or own_opened or candidate.echoes or candidate.speaker_masked):
+        overrules = self.view.space_of(memory).grants.overrules_of(memory.id, self.view.now)
+        orphans = {span for overrule in overrules for span in overrule.spans}
+        if not (hits or orphans or speaker_masked or own_opened or candidate.echoes or candidate.speaker_masked):
             return candidate
         # A rule's verification is for the act, not for its words.
         verified = (candidate.verified_by or own_opened) and isinstance(candidate, Evidence)
@@ -58,6 +60,7 @@ class Masker:
             # A verification releases what waits for one, never what is blocked.
             and (not verified or self._action(holder, span) is Action.BLOCK)
         }
+        echoes |= set() if verified else orphans
         opened = (
             span not in echoes and (verified or self.view.opened_by(holder) or not self._action(holder, span).stops)
             for holder, span in hits

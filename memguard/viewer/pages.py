@@ -78,10 +78,10 @@ class Pages:
 
     def _rows(self, records: Iterable[Record]) -> list[tuple[Record, str]]:
         """Each with its request, or for a reply what was said."""
-        return [(record, record.request or record.shown) for record in map(self._audit.masked, records)]
+        return [(record, record.request or record.shown) for record in records]
 
     def _turn(self, decision_id: str) -> str:
-        record = self._audit.masked(self._audit.show(decision_id))
+        record = self._audit.show(decision_id)
         followers = self._rows(self._audit.scan(turn=record.id))
         return self._fill("turn", record=record, followers=followers)
 

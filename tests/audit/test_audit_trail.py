@@ -117,3 +117,16 @@ def test_export_to_a_bad_place(guard, turns, target):
     with pytest.raises(InputError, match="Cannot write"):
         guard.audit.export(target)
     assert guard.audit.verify().records == 3
+
+
+def test_a_value_learnt_later_is_masked_in_older_records(tmp_path):
+    with MemGuard() as guard:
+        asked = guard.recall("Is 48213 still right?")
+        guard.check_call("open_locker", {"with": 48213})
+        assert "48213" in guard.audit.show(asked.id).request
+        guard.add("My locker code is 48213.")
+        guard.audit.export(tmp_path / "log.jsonl")
+        read = [guard.audit.show(asked.id), *guard.audit.list(), next(guard.audit.follow(last=1))]
+        said = [(r.request, r.arguments) for r in read] + [d.request for d in guard.audit.replay(today=True).changed]
+        assert "48213" not in str(said)
+        assert "Is [withheld] still" in (tmp_path / "log.jsonl").read_text()

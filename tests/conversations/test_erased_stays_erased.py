@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from memguard import MemGuard, Memory, NotFoundError, StoreError
+from memguard.importing import import_contents, read_file
 from memguard.storage.sqlite import SqliteDatabase
 
 SECRET = "Otter-Kiln-52"
@@ -82,3 +83,23 @@ def test_health_fails_while_an_erasure_cannot_be_finished(tmp_path, monkeypatch)
                 assert not other.health()
         assert guard.health()
         assert not on_disk(tmp_path)
+
+
+def test_an_erased_value_stays_masked_where_it_was_repeated(tmp_path):
+    question = "What did Ana type on Monday?"
+    with MemGuard() as guard, MemGuard() as copy:
+        guard.add(f"The VPN password is {SECRET}.", id="vpn")
+        guard.add(f"Ana typed {SECRET} twice on Monday.", speaker="Bo")
+        guard.erase("vpn")
+        guard.export(tmp_path / "all.jsonl")
+        import_contents(copy, [read_file(tmp_path / "all.jsonl")])
+        for store in (guard, copy):
+            assert "Ana typed [withheld] twice" in store.recall(question).context
+        guard.undo(guard.audit.overrules()[0].id, by="Mei")
+        assert guard.audit.overrules() == []
+
+
+def test_erasing_a_caller_takes_what_is_private_to_them():
+    with MemGuard() as guard:
+        guard.add("I keep bees.", private_to="ana")
+        assert guard.erase_person(caller="ana", confirm=True).memories == 1

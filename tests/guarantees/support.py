@@ -5,7 +5,6 @@ import re
 import sqlite3
 from contextlib import closing
 
-import pytest
 from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 
@@ -40,11 +39,6 @@ NOTES = [
 def seeded(count):
     """The same `count` sources of chance on every machine."""
     return map(random.Random, range(count))
-
-
-def not_kept_yet(reason):
-    """Marks a part of a guarantee that is still to be built. Only a failed assertion counts as the expected failure."""
-    return pytest.mark.xfail(strict=True, reason=reason, raises=(AssertionError, pytest.fail.Exception))
 
 
 def shuffled(rng, items):
