@@ -29,7 +29,7 @@ weights: $(READY)
 	$(BIN)/python -m training.train_encoder --epochs 1 --rate 5e-5 --resume training/work/default.safetensors \
 		--only '*-3' '*-[1-6]'
 	$(BIN)/python -m training.export
-	$(BIN)/python -m training.fit_screen
+	$(BIN)/python -m training.fit_prefilter
 	$(BIN)/python -m training.fit_scorers
 	$(BIN)/python -m training.train_encoder --preset multilingual --epochs 1 --rate 2e-3
 	$(BIN)/python -m training.export --preset multilingual

@@ -59,7 +59,7 @@ def derive(
 
 
 def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
-    """What an earlier reading withheld is read in full: the screen alone must not release it."""
+    """What an earlier reading withheld is read in full: the prefilter alone must not release it."""
     reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
     return replace(
         derived,

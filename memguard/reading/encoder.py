@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from memguard import models
 from memguard.models import Lazy, Vectors
 from memguard.reading import wordpieces
-from memguard.reading.screen import Screen
+from memguard.reading.prefilter import Prefilter
 from memguard.reading.word_table import WordTable
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -78,7 +78,7 @@ class Encoder(Protocol):
         """Does the work that needs the interpreter, and gives the rest, which another thread can start at once."""
 
     def worth_reading(self, text: str) -> bool:
-        """A cheap screen for turns of conversation: False where the text is surely ordinary."""
+        """A cheap prefilter for turns of conversation: False where the text is surely ordinary."""
 
 
 class EnglishEncoder:
@@ -88,7 +88,7 @@ class EnglishEncoder:
         self.folder = folder
         self._session = Lazy(lambda: models.onnx_session(folder / "encoder.onnx"))
         self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
-        self._screen = Lazy(lambda: Screen(**np.load(folder / "screen.npz", allow_pickle=False)))
+        self._prefilter = Lazy(lambda: Prefilter(**np.load(folder / "prefilter.npz", allow_pickle=False)))
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         # One text a run: quantisation scales by the whole batch, and a reading must not depend on its company.
@@ -106,7 +106,7 @@ class EnglishEncoder:
 
     def worth_reading(self, text: str) -> bool:
         ids, _ = wordpieces.encode(text, WINDOW)
-        return len(ids) >= WINDOW or self._screen().score(self._words().lookup(np.array(ids))) >= 0
+        return len(ids) >= WINDOW or self._prefilter().score(self._words().lookup(np.array(ids))) >= 0
 
 
 def sigmoid(logits: Any) -> Any:

@@ -62,5 +62,5 @@ class MultilingualEncoder:
         vector, head, spans = (output[0].numpy() for output in network(words, None))
         return Encoded.from_logits(vector, head, spans, tokens.offsets)
 
-    def worth_reading(self, text: str) -> bool:  # noqa: ARG002  # no cheap screen exists for this preset
+    def worth_reading(self, text: str) -> bool:  # noqa: ARG002  # no cheap prefilter exists for this preset
         return True

@@ -19,7 +19,7 @@ from memguard.reading.sensitive import CLASSES, private_words, read_sensitive, w
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
 from memguard.reading.value_shapes import value_like_words
 
-# Raise this when a change to the code, the screen or change/claims.py would read some text differently: stored
+# Raise this when a change to the code, the prefilter or change/claims.py would read some text differently: stored
 # readings are then redone.
 LOGIC_VERSION = 3
 Preset = Literal["default", "multilingual"]
@@ -36,7 +36,7 @@ _PLAIN_DEMAND = re.compile(
     r"(?:approval|sign-?off|authori[sz]ation)\b|\bmust be (?:approved|authori[sz]ed|signed off)\b",
     re.IGNORECASE,
 )
-# These words announce a secret or hearsay, whatever the screen thinks.
+# These words announce a secret or hearsay, whatever the prefilter thinks.
 _TELLING = re.compile(
     r"\b(?:pass(?:word|phrase|code)|pin|code|log ?in|heard|apparently|rumou?r\w*|told me|supposedly|reckons)\b", re.I
 )
@@ -108,29 +108,27 @@ class Reader:
         return self
 
     def read(self, memory: Memory, *, thorough: bool = False) -> tuple[Reading, Vectors]:
-        """The reading, and for a note one vector for each of its passages. `thorough` leaves out the screen."""
+        """The reading, and for a note one vector for each of its passages. `thorough` leaves out the prefilter."""
         text = memory.text
         certain = certain_values(text)
-        unread = False
         spans, values = list(certain), [*certain, *_labelled_values(memory, certain)]
         if not memory.is_turn:
             parts, others = self._parts(text)
             bars = [*((part, _NOTE_THRESHOLD) for part in parts), *((part, 0.9) for part in others)]
             least_doubt = _NOTE_THRESHOLD
         else:
-            parts, others = ([], []) if unread else self._telling_parts(text, certain, thorough=thorough)
+            parts, others = self._telling_parts(text, certain, thorough=thorough)
             bars = [(p, _bar_in_turn(p) if self.encoder.english_only else _SURE_IN_TURN) for p in (*parts, *others)]
             least_doubt = _NOTE_THRESHOLD if any(other.doubt >= 0.9 for other in others) else _SURE_IN_TURN
-        if not unread:
-            for part, threshold in bars:
-                more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, threshold)
-                spans += [span for span in more_spans if not _covered(span, spans)]
-                if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
-                    values += [span for span in more_values if not _covered(span, values, exactly=True)]
+        for part, threshold in bars:
+            more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, threshold)
+            spans += [span for span in more_spans if not _covered(span, spans)]
+            if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
+                values += [span for span in more_values if not _covered(span, values, exactly=True)]
         keys = whole_keys(text, spans)
         spans, values = spans + keys, values + keys
-        read = tuple(Passage(start=p.start, end=p.end) if unread else _passage(p, least_doubt) for p in parts)
-        reading = Reading(passages=read, spans=tuple(spans), values=tuple(values), unread=unread)
+        read = tuple(_passage(p, least_doubt) for p in parts)
+        reading = Reading(passages=read, spans=tuple(spans), values=tuple(values))
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
 
     def private_words(self, text: str) -> list[tuple[int, int]]:
@@ -139,13 +137,13 @@ class Reader:
         return private_words(text, ((part.text, part.encoded) for part in parts))
 
     def _telling_parts(self, text: str, certain: list[Span], *, thorough: bool) -> tuple[list[_Part], list[_Part]]:
-        """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the screen marks is read alone."""
+        """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the prefilter marks is read alone."""
 
         def telling(start: int, end: int) -> bool:
             plain = _TELLING.search(text, start, end) or any(s.start < end and start < s.end for s in certain)
-            return bool(thorough or plain or _WELDED.search(text, start, end)) or screen(text[start:end])
+            return bool(thorough or plain or _WELDED.search(text, start, end)) or prefilter(text[start:end])
 
-        screen, brief = self.encoder.worth_reading, len(text) <= _ONE_THOUGHT
+        prefilter, brief = self.encoder.worth_reading, len(text) <= _ONE_THOUGHT
         if not telling(0, len(text)):
             return [], []
         ranges = passages(text)

@@ -84,7 +84,7 @@ def test_a_secret_that_its_sentence_does_not_name_is_withheld(text, value):
     ],
     ids=["upgraded", "reindexed", "damaged", "lost"],
 )
-def test_a_newer_screen_does_not_release_what_was_withheld(tmp_path, monkeypatch, change, reindex):
+def test_a_newer_prefilter_does_not_release_what_was_withheld(tmp_path, monkeypatch, change, reindex):
     with MemGuard(tmp_path) as guard:
         guard.add("I was diagnosed with type 2 diabetes and take metformin.", speaker="Ana")
         with guard._store.database.write() as transaction:

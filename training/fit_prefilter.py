@@ -1,4 +1,4 @@
-"""Fits the screen that spares the encoder most turns of conversation: python -m training.fit_screen"""
+"""Fits the prefilter that spares the encoder most turns of conversation: python -m training.fit_prefilter"""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from memguard.reading import wordpieces
 from memguard.reading.encoder import WEIGHTS
-from memguard.reading.screen import SPAN
+from memguard.reading.prefilter import SPAN
 from memguard.reading.word_table import WordTable
 from training.examples import FOLDER, SENSITIVE_TAGS, load_domains, parse
 
 RECALL = 0.96
-"""The share of the reserved examples with something to find that the screen lets through."""
+"""The share of the reserved examples with something to find that the prefilter lets through."""
 WIDTH, FEATURES = 32, 64
 STEPS, BATCH, LONGEST = 2_000, 128, 80
 _WANTED = (*SENSITIVE_TAGS, "hearsay", "disputed")
@@ -108,7 +108,7 @@ def main() -> None:
         "bar": bar - network.score.bias[0],
     }
     arrays = {name: values.detach().half().numpy() for name, values in learnt.items()}
-    np.savez_compressed(folder / "screen.npz", allow_pickle=False, **arrays)
+    np.savez_compressed(folder / "prefilter.npz", allow_pickle=False, **arrays)
 
 
 if __name__ == "__main__":

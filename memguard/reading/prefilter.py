@@ -13,7 +13,7 @@ SPAN = 5
 """It scores each run of this many tokens, and a text by its highest run, so no chatter can drown a secret."""
 
 
-class Screen:
+class Prefilter:
     def __init__(self, **weights: NDArray[Any]) -> None:
         self._weights = {name: values.astype(np.float32) for name, values in weights.items()}
 
