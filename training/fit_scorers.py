@@ -136,6 +136,13 @@ def fit(name: str, rows: list[list[float]], labels: list[bool]) -> list[dict[str
     ]
 
 
+def save_scorers(reader: Reader, scorers: dict[str, Any]) -> None:
+    """Beside those that other steps have fitted."""
+    file = reader.encoder.folder / "scorers.json"
+    earlier = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+    file.write_text(json.dumps(earlier | scorers) + "\n", encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=["default", "multilingual"], default="default")
@@ -153,7 +160,7 @@ def main() -> None:
     labels["applies_among_few"] += labels["applies"]
     scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
     scorers["remark"] = fit_remarks(load_domains(), reader, rng)
-    (reader.encoder.folder / "scorers.json").write_text(json.dumps(scorers) + "\n", encoding="utf-8")
+    save_scorers(reader, scorers)
 
 
 if __name__ == "__main__":

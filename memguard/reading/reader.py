@@ -15,6 +15,7 @@ from memguard.models import Vectors, unit
 from memguard.reading.encoder import Encoded, Encoder, weights_version
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values
+from memguard.reading.scorers import scorer
 from memguard.reading.sensitive import CLASSES, private_words, read_sensitive, whole_keys
 from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
 from memguard.reading.value_shapes import value_like_words
@@ -73,6 +74,12 @@ class _Part:
         return max(chance, 0.6 * (self.forbids or self.demands))
 
     @property
+    def rule_features(self) -> list[float]:
+        encoded = self.encoded
+        chances = np.clip([self.rule, *encoded.kinds.values(), *encoded.intents.values()], 1e-4, 1 - 1e-4)
+        return [*(np.log(chances / (1 - chances)) / 4).tolist(), *(2 * encoded.vector).tolist()]
+
+    @property
     def doubt(self) -> float:
         return self.encoded.kinds["hearsay"] + self.encoded.kinds["disputed"]
 
@@ -127,14 +134,25 @@ class Reader:
                 values += [span for span in more_values if not _covered(span, values, exactly=True)]
         keys = whole_keys(text, spans)
         spans, values = spans + keys, values + keys
-        read = tuple(_passage(p, least_doubt) for p in parts)
+        read = tuple(_passage(part, self._rule_chance(part), least_doubt) for part in parts)
         reading = Reading(passages=read, spans=tuple(spans), values=tuple(values))
         return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
+
+    def rule_features(self, text: str) -> list[tuple[str, list[float]]]:
+        """For training: each passage of a note, and what the scorer `is_rule` sees of it."""
+        return [(part.text, part.rule_features) for part in self._parts(text)[0]]
 
     def private_words(self, text: str) -> list[tuple[int, int]]:
         """The ranges that a record leaves out of a reply or a reason."""
         parts = self._encoded(text, [part for part in passages(text) if self.encoder.worth_reading(text[slice(*part)])])
         return private_words(text, ((part.text, part.encoded) for part in parts))
+
+    def _rule_chance(self, part: _Part) -> float:
+        """The encoder learnt from tidy notes. This scorer also knows the descriptions and duties of real rulebooks."""
+        if not self.encoder.english_only:
+            return part.rule
+        [chance] = scorer(self.encoder.folder, "is_rule").chances([part.rule_features])
+        return max(chance, 0.6 * (part.forbids or part.demands))
 
     def _telling_parts(self, text: str, certain: list[Span], *, thorough: bool) -> tuple[list[_Part], list[_Part]]:
         """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the prefilter marks is read alone."""
@@ -192,7 +210,7 @@ def _bar_in_turn(part: _Part) -> float:
     return _PERSONAL_IN_TURN if vague else _VALUE_IN_TURN
 
 
-def _passage(part: _Part, threshold: float) -> Passage:
+def _passage(part: _Part, rule: float, threshold: float) -> Passage:
     kinds, plain = part.encoded.kinds, {"block": part.forbids, "check": part.demands}
     doubt: Literal["hearsay", "disputed"] | None = None
     if part.doubt >= threshold:
@@ -201,7 +219,7 @@ def _passage(part: _Part, threshold: float) -> Passage:
         start=part.start,
         end=part.end,
         strictness=_STRICTNESS[max(_STRICTNESS, key=lambda name: kinds[name] + 0.1 * plain.get(name, False))],
-        rule=round(part.rule, 3),
+        rule=round(rule, 3),
         disclosure=round(part.encoded.disclosure, 3),
         doubt=doubt,
     )
