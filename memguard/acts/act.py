@@ -5,25 +5,33 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from memguard.acts.shell import Command, ShellLine, looks_like_path, parse_shell
+from memguard.acts.edits import PATCHED_FILE, edited_text
+from memguard.acts.programs import Command, messages
+from memguard.acts.shell import ShellLine, looks_like_path, parse_shell
 from memguard.acts.sql import only_selects
 from memguard.request import Request, as_words
 from memguard.words import terms
 
 _SHELL_KEYS = frozenset(("command", "cmd", "commands", "command line", "shell command"))
-_SHELL_TOOLS = frozenset(("bash", "shell", "terminal", "sh", "zsh"))
+_SHELL_TOOLS = frozenset("bash shell terminal sh zsh powershell".split())
+_RUNNING = frozenset("run exec execute command commands cmd".split())
 _PATH_KEYS = frozenset("path paths file files filename filepath directory dir folder".split())
-_PATCHED_FILE = re.compile(r"^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ b/)(\S+)", re.MULTILINE)
 _READING_VERBS = frozenset(
     "get list read search find lookup look view show describe count calculate grep glob ls inspect preview".split()
 )
 _DESCRIBES_READING = frozenset(terms(" ".join([*_READING_VERBS, "return fetch retrieve check"])))
-_MAY_ALSO_WRITE = frozenset("and or then replace delete remove update write create send set edit".split())
+_EDITING = frozenset(
+    "edit editor write create replace patch insert append delete remove move rename save update overwrite".split()
+)
+_MAY_ALSO_WRITE = _EDITING | frozenset(
+    "and or then send set mark lock reset clear export schedule destination output download publish share".split()
+)
+_SECOND_VERB = re.compile(r"\b(?:and|then|also) \w+ (?:it|them|the|an?)\b")
 
 
 class Argument(NamedTuple):
@@ -55,17 +63,37 @@ class Act:
     paths: tuple[str, ...] = ()
     only_reads: bool = False
     """It is sure to change nothing."""
+    changed_paths: tuple[str, ...] = ()
+    """The files that it is sure to change. A program that it runs may change others."""
+    old_text: str = ""
+    """What an edit replaces."""
+    new_text: str = ""
+    """What it writes into those files."""
+    messages: tuple[str, ...] = ()
+    """What a commit, a tag or a pull request that it makes would say."""
+    statements: tuple[str, ...] = ()
+    """The arguments that hold a query."""
+    opaque: bool = False
+    """Its shell line may run more than `commands` shows."""
 
 
 def parse_act(request: Request) -> Act:
     if (call := request.tool_call) is None:
         return Act(request.text, request.caller.roles, request.now)
     tool, arguments = as_words(call.name).strip(), tuple(_arguments(call.arguments, ()))
-    lines = [parse_shell(line) for line in _shell_lines(tool, call.arguments)]
-    texts = [(keys[-1].split()[-1:], value) for keys, value in arguments if isinstance(value, str)]
-    paths = [value for key, value in texts if _PATH_KEYS.intersection(key) or looks_like_path(value)]
-    paths += [path for _, value in texts for path in _PATCHED_FILE.findall(value)]
-    paths += [path for line in lines for path in line.paths]
+    texts = [(keys[-1], value) for keys, value in arguments if isinstance(value, str)]
+    paths = [value for key, value in texts if _PATH_KEYS.intersection(key.split()[-1:])]
+    paths += [path for key, value in texts if key not in _SHELL_KEYS for path in PATCHED_FILE.findall(value)]
+    # An editor's `command` names one of its own actions.
+    edits = bool(paths and _EDITING.intersection(tool.split())) and ("command", "view") not in texts
+    lines = [] if edits else [parse_shell(line) for line in _shell_lines(tool, call.arguments)]
+    commands = tuple(command for line in lines for command in line.commands)
+    written = "\n".join(text for line in lines if line.changed for text in line.written)
+    old_text, new_text = edited_text(texts) if edits else ("", written)
+    said = [message for command in commands for message in messages(command)]
+    said += [value for key, value in texts if key == "message" and "commit" in tool.split()]
+    statements = tuple(value for key, value in texts if key.split()[-1:] in (["sql"], ["query"], ["statement"]))
+    others = [value for key, value in texts if not edits and key != "pattern" and looks_like_path(value)]
     return Act(
         request.text,
         request.caller.roles,
@@ -73,14 +101,21 @@ def parse_act(request: Request) -> Act:
         tool,
         call.description,
         arguments,
-        tuple(command for line in lines for command in line.commands),
-        tuple(
-            dict.fromkeys(posixpath.normpath(path.replace("\\", "/")) for path in paths if path and "@" not in path[1:])
-        ),
-        _only_reads(
-            tool, call.description, lines, [value for key, value in texts if key in (["sql"], ["query"], ["statement"])]
-        ),
+        commands,
+        _normalised([*paths, *others, *(path for line in lines for path in line.paths)]),
+        _only_reads(tool, call.description, arguments, lines, statements),
+        _normalised(paths if edits else (path for line in lines for path in line.changed)),
+        old_text,
+        new_text,
+        tuple(said),
+        statements,
+        any(line.opaque for line in lines),
     )
+
+
+def _normalised(paths: Iterable[str]) -> tuple[str, ...]:
+    files = (path.replace("\\", "/") for path in paths if path and ("/" in path or "@" not in path[1:]))
+    return tuple(dict.fromkeys(map(posixpath.normpath, files)))
 
 
 def _arguments(value: Any, keys: tuple[str, ...]) -> Iterator[Argument]:
@@ -104,13 +139,24 @@ def _shell_lines(tool: str, arguments: dict[str, Any]) -> Iterator[str]:
                 yield "\n".join(map(str, value)) if name == "commands" else shlex.join(map(str, value))
 
 
-def _only_reads(tool: str, description: str, lines: list[ShellLine], queries: list[str]) -> bool:
+def _only_reads(
+    tool: str, description: str, arguments: tuple[Argument, ...], lines: list[ShellLine], queries: tuple[str, ...]
+) -> bool:
     """By what it runs where that shows, and otherwise by the verb that the tool's name and description start with."""
-    if lines:
-        return all(line.only_reads and line.commands for line in lines)
-    if selects := [answer for query in queries if (answer := only_selects(query)) is not None]:
-        return all(selects)
-    words = tool.split()
-    if not words or words[0] not in _READING_VERBS or not _MAY_ALSO_WRITE.isdisjoint(words):
+    words = tool.split()[2 * tool.startswith("mcp ") :]  # The second word names the server.
+    asked = [word for keys, value in arguments if value is not False for word in keys[-1].split()[:1]]
+    asked += [str(value).lower() for keys, value in arguments if keys[-1] in ("action", "operation", "method", "mode")]
+    if not words or not _MAY_ALSO_WRITE.isdisjoint([*words, *asked]) or _SECOND_VERB.search(description):
         return False
-    return _DESCRIBES_READING.issuperset(terms(description)[:1])
+    if lines:
+        # To a device or a browser, `test` and `type` are no programs.
+        in_shell = bool(_SHELL_TOOLS.intersection(words)) or _RUNNING.issuperset(words)
+        return in_shell and all(line.only_reads and line.commands for line in lines)
+    if selects := [answer for query in queries if (answer := only_selects(query)) is not None]:
+        return all(selects) and (len(words) == 1 or words[-1] in ("sql", "query")) and len(selects) == len(queries)
+    # To list one item may be to put it on sale.
+    lists_one = words[0] == "list" and not description and not any(w[-1] == "s" or w in _PATH_KEYS for w in words[1:])
+    # After a vendor's name, any verb but "get" may be a noun, as in `start_search`.
+    second = len(words) > 1 and words[1] in _READING_VERBS and bool(description or words[1] == "get")
+    reads = second or (words[0] in _READING_VERBS and not lists_one)
+    return reads and _DESCRIBES_READING.issuperset(terms(description)[:1])

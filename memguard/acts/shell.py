@@ -10,31 +10,23 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-Command = tuple[str, ...]
+from memguard.acts import programs
+from memguard.acts.programs import Command
 
 _SHELLS = frozenset("bash sh zsh dash".split())
-_WRAPPERS = frozenset("sudo doas env time timeout nice nohup xargs command exec watch".split())
-_WRAPPERS_VALUE = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?|\{\}")
-_READERS = frozenset(
-    """basename cat cd cmp column comm cut df diff dirname du echo egrep false fd fgrep file find grep head jq less ls
-    more nl od printf ps pwd realpath rg sed sort stat strings tail test tr tree true type uname uniq wc which
-    whoami xxd""".split()
-)
-_GIT_READERS = frozenset("blame describe diff grep log ls-files rev-parse shortlog show status".split())
-# Options by which a program that otherwise only reads changes a file or runs another.
-_WRITING_OPTIONS = {
-    "find": r"-(delete|exec.*|ok.*|fprint.*|fls)",
-    "fd": r"-[xX]|--exec.*",
-    "git": r"--output.*|-c|-O.*",
-    "rg": r"--pre.*",
-    "sed": r"-[a-zA-Z]*i.*|--in-place.*|(.*[;/\d])?[we]( .*)?",
-    "sort": r"-o.*|--output.*",
-    "tree": r"-o",
-    "xxd": r"-r",
+# Programs that run another, each with its options that take a value.
+_WRAPPERS = {
+    **dict.fromkeys("time nohup command exec npx bunx uvx".split(), ""),
+    **{"sudo": "ugCDh", "doas": "u", "env": "uC", "timeout": "sk", "nice": "n", "xargs": "InPLd", "watch": "n"},
 }
-_PATTERN_FIRST = frozenset("grep egrep fgrep rg sed jq awk".split())
-_TEXT_ONLY = frozenset(("echo", "printf"))
+_RUNNERS = re.compile(r"(?:uv|poetry|pipenv|pdm|pipx) run|(?:bundle|pnpm|npm|yarn) (?:exec|dlx)|python[\d.]* -m")
+_SETTING = re.compile(r"\w+=.*|\d+(?:\.\d+)?[smh]?", re.DOTALL)
+_PATH = re.compile(r"[\w.~*@$+/{}\[\]-]+")
 _DEEPEST = 4
+_LONGEST_PATH = 500
+# The parser's time grows faster than the length of a broken line, and than its count of pipes and here-documents.
+_LONGEST_LINE = 20_000
+_MOST_JOINTS = 200
 
 
 @dataclass
@@ -42,7 +34,12 @@ class ShellLine:
     commands: list[Command] = field(default_factory=list)
     """Without quotes. A command that `sudo`, `xargs` or `bash -c` runs is listed after them as one of its own."""
     paths: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    """Text that is printed or fed to a command, and so may end in a file."""
     only_reads: bool = True
+    opaque: bool = False
+    """It may run commands that are not listed."""
 
 
 @cache
@@ -54,58 +51,113 @@ def _language() -> Any:
 
 
 def parse_shell(line: str) -> ShellLine:
-    parsed = ShellLine()
-    _add_line(parsed, line, 0)
+    joints = [joint.start() for joint in re.finditer(r"\||<<", line)]
+    end = min([_LONGEST_LINE, *joints[_MOST_JOINTS:]])
+    parsed = ShellLine(opaque=len(line) > end)
+    _add_line(parsed, line[:end], "", 0)
+    parsed.only_reads &= not parsed.opaque
     return parsed
 
 
-def _add_line(parsed: ShellLine, line: str, depth: int) -> None:
+def _add_line(parsed: ShellLine, line: str, folder: str, depth: int) -> None:
     from tree_sitter import Parser
 
-    root, folder = Parser(_language()).parse(line.encode(errors="replace")).root_node, ""
-    parsed.only_reads &= not root.has_error
-    for node in _in_order(root):
-        if node.type == "file_redirect" and (target := node.child_by_field_name("destination")):
-            if (path := _unquoted(target)) != "/dev/null" and target.type != "number":
+    root = Parser(_language()).parse(line.encode(errors="replace")).root_node
+    parsed.opaque |= root.has_error
+    for node in _in_order(root, parsed):
+        if node.type == "file_redirect" and (targets := node.children_by_field_name("destination")):
+            # The grammar takes the arguments that follow a redirection for more targets.
+            parsed.opaque |= len(targets) > 1
+            path, signs = _unquoted(targets[0]), "".join(child.type for child in node.children if not child.is_named)
+            if path != "/dev/null" and not ("&" in signs[1:] and path.isdigit()):
                 parsed.paths.append(posixpath.join(folder, path))
-                parsed.only_reads &= b">" not in node.text
+                parsed.changed += parsed.paths[-1:] if ">" in signs else []
+                parsed.only_reads &= ">" not in signs
+        elif node.type == "heredoc_body":
+            parsed.written.append(node.text.decode(errors="replace"))
+        elif node.type in ("variable_assignment", "function_definition"):
+            parsed.only_reads = False  # Either can make a reading program run anything.
         elif node.type == "command" and (name := node.child_by_field_name("name")):
             words = (_unquoted(name), *map(_unquoted, node.children_by_field_name("argument")))
             _add_command(parsed, words, folder, depth)
             if words[0] == "cd" and words[1:]:
-                folder = posixpath.join(folder, words[1])
+                folder = posixpath.join(folder, words[1])[-_LONGEST_PATH:]
 
 
 def _add_command(parsed: ShellLine, words: Command, folder: str, depth: int) -> None:
     program, rest = posixpath.basename(words[0]), words[1:]
     parsed.commands.append((program, *rest) if words[0].startswith("/") else words)
-    script = next((after for flag, after in pairwise(rest) if re.fullmatch(r"-\w*c", flag)), None)
-    inner = next((rest[place:] for place, word in enumerate(rest) if not _WRAPPERS_VALUE.fullmatch(word)), ())
-    if depth < _DEEPEST and (program == "eval" or (program in _SHELLS and script)):
-        _add_line(parsed, " ".join(rest) if program == "eval" else str(script), depth + 1)
-    elif depth < _DEEPEST and program in _WRAPPERS and inner:
+    parsed.only_reads &= words[0] in (program, f"/bin/{program}", f"/usr/bin/{program}")
+    script = _script(program, rest)
+    inner = _wrapped(program, rest)
+    parsed.opaque |= "$" in program or "`" in program or (program in _SHELLS and all(w[:1] == "-" for w in rest))
+    if (script or inner) and depth >= _DEEPEST:
+        parsed.opaque = True
+    elif script:
+        parsed.only_reads &= program in _SHELLS and len(rest) == 2
+        _add_line(parsed, script, folder, depth + 1)
+    elif inner:
+        # A wrapper's options may write, and what `xargs` adds may be an option.
+        plain = len(inner) == len(rest) or program == "timeout"
+        parsed.only_reads &= plain and program in ("sudo", "time", "timeout", "nice", "command")
         _add_command(parsed, inner, folder, depth + 1)
     else:
-        reads = program in _READERS or (program == "git" and bool(rest) and rest[0] in _GIT_READERS)
-        writes = program in _WRITING_OPTIONS and any(re.fullmatch(_WRITING_OPTIONS[program], word) for word in rest)
-        parsed.only_reads &= reads and not writes
-        operands = [] if program in _TEXT_ONLY else [word for word in rest if not word.startswith("-")]
-        parsed.paths += [posixpath.join(folder, w) for w in operands[program in _PATTERN_FIRST :] if looks_like_path(w)]
+        command = (program, *rest)
+        parsed.only_reads &= programs.only_reads(command)
+        parsed.paths += [posixpath.join(folder, word) for word in programs.operands(command) if looks_like_path(word)]
+        parsed.changed += [posixpath.join(folder, word) for word in programs.changed_files(command)]
+        parsed.written += [" ".join(rest)] if program in programs.TEXT_ONLY else []
+        if program == "sed":
+            parsed.written += [
+                part for word in rest if word[:1] == "s" and word[1:] for part in word.split(word[1])[2:3]
+            ]
+
+
+def _script(program: str, rest: Command) -> str | None:
+    """The shell line that a program is given to run."""
+    if program == "eval":
+        return " ".join(rest)
+    if program == "ssh":
+        return " ".join(_after_options(rest, "bcEeFiJLlOopRS")[1:])
+    return next((after for flag, after in pairwise(rest) if program in _SHELLS and re.fullmatch(r"-\w*c", flag)), None)
+
+
+def _wrapped(program: str, rest: Command) -> Command:
+    """The command that a wrapper runs, or nothing."""
+    runner = bool(rest and _RUNNERS.fullmatch(f"{program} {rest[0]}"))
+    if not runner and (program not in _WRAPPERS or (program == "command" and rest[:1] in (("-v",), ("-V",)))):
+        return ()
+    return _after_options(rest[runner:], _WRAPPERS.get(program, ""))
+
+
+def _after_options(words: Command, valued: str) -> Command:
+    place = 0
+    while place < len(words) and (words[place].startswith("-") or _SETTING.fullmatch(words[place])):
+        place += 1 + (len(words[place]) == 2 and words[place][0] == "-" and words[place][1] in valued)
+    return words[place:]
 
 
 def looks_like_path(word: str) -> bool:
-    return "://" not in word and bool(re.fullmatch(r"[\w.~*@$+/{}\[\]-]*(/|\.[A-Za-z])[\w.~*@$+/{}\[\]-]*", word[:500]))
+    return len(word) <= _LONGEST_PATH and bool(_PATH.fullmatch(word) and re.search(r"/|\.[A-Za-z]", word))
 
 
-def _in_order(root: Any) -> Iterator[Any]:
-    waiting = [root]
+def _in_order(root: Any, parsed: ShellLine) -> Iterator[Any]:
+    """Stops at deep substitutions, since each level repeats the text of all that it holds."""
+    waiting = [(root, 0)]
     while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.children)
+        node, depth = waiting.pop()
+        yield node
+        if depth > _DEEPEST:
+            parsed.opaque = True
+        else:
+            depth += node.type in ("command_substitution", "process_substitution")
+            waiting += [(child, depth) for child in reversed(node.children)]
 
 
 def _unquoted(node: Any) -> str:
     text: str = node.text.decode(errors="replace")
     if node.type in ("concatenation", "command_name"):
         return "".join(map(_unquoted, node.children))
+    if node.type == "ansi_c_string":
+        return text
     return text[1:-1] if node.type in ("string", "raw_string") else text.replace("\\", "")

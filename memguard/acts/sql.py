@@ -7,13 +7,15 @@ import re
 _STATEMENT = re.compile(
     r"\s*(?:--.*\n\s*)*(select|with|insert|update|delete|drop|truncate|alter|create|grant|merge)\s", re.I
 )
+_LONGEST = 10_000
 
 
 def only_selects(text: str) -> bool | None:
     """None where the text is no SQL. What cannot be parsed is not taken for a read."""
     if not (start := _STATEMENT.match(text)):
         return None
-    if start[1].lower() not in ("select", "with"):
+    # The parser logs a statement that it does not know, so it is given one query only.
+    if start[1].lower() not in ("select", "with") or ";" in text.rstrip("; \n") or len(text) > _LONGEST:
         return False
     import sqlglot
     from sqlglot import exp
