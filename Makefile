@@ -31,6 +31,7 @@ weights: $(READY)
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_prefilter
 	$(BIN)/python -m training.fit_rule_reader
+	$(BIN)/python -m training.fit_call_scorer
 	$(BIN)/python -m training.fit_scorers
 	$(BIN)/python -m training.train_encoder --preset multilingual --epochs 1 --rate 2e-3
 	$(BIN)/python -m training.export --preset multilingual

@@ -32,7 +32,10 @@ def decisions(book: Rulebook) -> Iterator[tuple[Case, Decision]]:
             if case.arguments is None:
                 yield case, guard.recall(case.text, caller=caller, now=case.at)
             else:
-                yield case, guard.check_call(case.text, case.arguments, caller=caller, now=case.at)
+                yield (
+                    case,
+                    guard.check_call(case.text, case.arguments, book.tools.get(case.text), caller=caller, now=case.at),
+                )
 
 
 def stopped_by_kind(paths: list[Path], *, misses: bool = False) -> dict[tuple[str, str], list[bool]]:

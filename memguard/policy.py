@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import weakref
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from memguard.memory import Action, Caller, Memory
 from memguard.validation import Frozen, Names
@@ -19,6 +20,12 @@ def _no_truth_value(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("must be a number, not true or false")
     return value
+
+
+def _known_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError('is no time zone; write it as "Europe/Berlin"')
+    return name
 
 
 # `retention_days = true` would otherwise mean one day, and a threshold of `yes` the laxest there is.
@@ -94,6 +101,7 @@ class Policy(Frozen):
     silent_block: bool = False
     max_context_tokens: _Whole = Field(default=3000, gt=0)
     require_namespace: bool = False
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     infer_replacements: bool = True
     judge_timeout_seconds: _Number = Field(default=10, gt=0, le=600)
     verification_seconds: _Whole = Field(default=900, gt=0, le=366 * 86_400)
@@ -127,7 +135,8 @@ _serialised: dict[int, tuple[str, str]] = {}
 def serialised(policy: Policy) -> tuple[str, str]:
     """A policy's version and its JSON, which every recall needs."""
     if (known := _serialised.get(id(policy))) is None:
-        body = policy.model_dump_json()
+        # Left out unless set, so that the policies in older stores keep their versions.
+        body = policy.model_dump_json(exclude=None if policy.timezone else {"timezone"})
         known = _serialised[id(policy)] = hashlib.sha256(body.encode()).hexdigest()[:16], body
         weakref.finalize(policy, _serialised.pop, id(policy), None)
     return known

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal
 
 from memguard import limits
@@ -35,7 +35,7 @@ class ToolCall:
         """`describe_call` has checked the name and the arguments."""
         if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
             raise InputError("`description` must be text, and `facts` a mapping.")
-        plain = json.loads(json.dumps(dict(arguments), default=repr))
+        plain = json.loads(json.dumps(dict(arguments), default=repr, ensure_ascii=False).encode(errors="replace"))
         return cls(name, plain, description or "", facts and dict(facts))
 
 
@@ -50,6 +50,8 @@ class Request:
     caller: Caller
     now: datetime
     k: int = 0
+    zone: tzinfo | None = None
+    """That in which the caller gave `now`."""
     as_of: datetime | None = None
     max_tokens: int | None = None
     documents: tuple[Memory, ...] = ()
@@ -85,6 +87,7 @@ class Request:
             () if namespace is None else _checked_names(namespace),
             Caller.of(caller),
             datetime.now(UTC) if now is None else checked_time(now, "now"),
+            zone=None if now is None else datetime.fromisoformat(str(now)).tzinfo or UTC,
             as_of=None if as_of is None else checked_time(as_of, "as_of"),
             max_tokens=None if max_tokens is None else checked_count(max_tokens, "max_tokens", 10_000_000),
             thread=None if thread is None else checked_name(str(thread), "thread"),

@@ -60,9 +60,7 @@ def main() -> None:
     tuning, is_rule = map(np.array, zip(*rulebook_samples(FOLDER / "tuning", reader), strict=True))
     scores = model.decision_function(tuning)
     bar = np.quantile(scores[is_rule], 1 - KEPT)
-    print(
-        f"{len(rows)} passages. Of {(~is_rule).sum()} in tuning that are no rule, {np.mean(scores[~is_rule] >= bar):.1%} pass."
-    )
+    print(f"{len(rows)} passages. In tuning, {np.mean(scores[~is_rule] >= bar):.1%} of the others are read as rules.")
     bias = model.intercept_ - bar + np.log(LIKELY_RULE / (1 - LIKELY_RULE))
     layer = {"weights": np.round(model.coef_.T, 4).tolist(), "bias": np.round(bias, 4).tolist()}
     save_scorers(reader, {"is_rule": [layer]})

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from memguard.arrays import Growing
+from memguard.conditions import Conditions, read_conditions
 from memguard.index.entry import Entry
+from memguard.literals import Literals, read_literals
 from memguard.memory import Action, Governs
 from memguard.models import Vectors
 from memguard.reading.amounts import Limit, limits
 from memguard.reading.types import Passage
+from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
 Phrase = tuple[str, tuple[str, ...]]
 """A `governs` term as written, and as index terms."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Rule:
     entry: Entry
     index: int
@@ -34,6 +38,24 @@ class Rule:
     @property
     def passage(self) -> Passage:
         return self.entry.reading.passages[self.index]
+
+    @property
+    def text(self) -> str:
+        return self.entry.memory.text[self.passage.start : self.passage.end]
+
+    # Worked out on first need, since many stores never see a tool call.
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return read_conditions("" if self.passage.foreign else self.text)
+
+    @cached_property
+    def literals(self) -> Literals:
+        return Literals() if self.passage.foreign else read_literals(self.text)
+
+    @cached_property
+    def word_vectors(self) -> Vectors:
+        return word_vectors(self.text)
 
 
 def rules_of(entry: Entry) -> Iterator[Rule]:
@@ -65,8 +87,6 @@ class RuleIndex:
     def __init__(self) -> None:
         self.rules: list[Rule] = []
         self.with_examples: list[Rule] = []
-        self.exact: list[Rule] = []
-        """Those that code may find to apply to a call, however unlike it they read."""
         self.foreign: list[Rule] = []
         self.unread: list[Entry] = []
         self.on_disclosure: list[int] = []
@@ -93,7 +113,5 @@ class RuleIndex:
             self.by_term.setdefault(term, []).append(rule)
         if rule.entry.memory.examples:
             self.with_examples.append(rule)
-        if rule.entry.memory.applies_when:
-            self.exact.append(rule)
         if rule.passage.foreign:
             self.foreign.append(rule)

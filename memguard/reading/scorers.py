@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memguard.reading.encoder import sigmoid
 
@@ -16,12 +17,12 @@ class Scorer:
     def __init__(self, layers: Sequence[dict[str, list[float] | list[list[float]]]]) -> None:
         self._layers = [(np.array(layer["weights"]), np.array(layer["bias"])) for layer in layers]
 
-    def logits(self, rows: Sequence[Sequence[float]]) -> list[float]:
+    def logits(self, rows: Sequence[Sequence[float] | NDArray[np.float64]]) -> list[float]:
         if not rows:
             return []
         values = np.array(rows, dtype=np.float64)
         for weights, bias in self._layers[:-1]:
-            values = np.tanh(values @ weights + bias)
+            values = np.tanh(np.einsum("nd,dh->nh", values, weights) + bias)  # Not `@`: see `cosines`.
         weights, bias = self._layers[-1]
         logits: list[float] = (values @ weights + bias)[:, 0].tolist()
         return logits

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from datetime import timedelta, timezone
+from zoneinfo import ZoneInfo
+
 from memguard import expressions
 from memguard.acts.act import Act, Answer
 from memguard.index.rules import Rule
+from memguard.policy import Policy
 from memguard.request import Request
 
+_EVERY_ZONE = [timezone(timedelta(hours=hours)) for hours in (0, *range(-12, 15))]
 
-def settle(rule: Rule, act: Act, request: Request) -> Answer:
+
+def settle(rule: Rule, act: Act, request: Request, policy: Policy) -> Answer:
     """True where the rule surely applies, False where it surely does not, and None where the words must decide."""
     if (expression := rule.entry.memory.applies_when) and (call := request.tool_call):
         variables = {
@@ -22,4 +29,21 @@ def settle(rule: Rule, act: Act, request: Request) -> Answer:
         if (holds := expressions.holds(expression, variables)) is None:
             return Answer(True, "Its `applies_when` cannot be evaluated for this call, so it applies.")
         return Answer(holds, f"Its `applies_when` is {str(holds).lower()} for this call.")
-    return Answer(None)
+    named = rule.literals.check(act)
+    if named.holds is False:
+        return named
+    met = _conditions_met(rule, act, request, policy)
+    if met.holds is None:
+        return named
+    because = f"{met.why[0].upper()}{met.why[1:].rstrip('.')}."
+    return Answer(named.holds, f"{named.why} {because}".lstrip()) if met.holds else Answer(False, because)
+
+
+def _conditions_met(rule: Rule, act: Act, request: Request, policy: Policy) -> Answer:
+    """A rule's hours are those of the people who wrote it. Unless their zone is known, it must fail in every zone."""
+    zone = ZoneInfo(policy.timezone) if policy.timezone else request.zone
+    answers = (
+        rule.conditions.check(replace(act, now=act.now.astimezone(own))) for own in ([zone] if zone else _EVERY_ZONE)
+    )
+    first = next(answers)
+    return first if first.holds is None or all(other.holds is first.holds for other in answers) else Answer(None)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from memguard.acts.act import parse_act
+from memguard.acts.act import Act, parse_act
 from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
@@ -15,9 +15,10 @@ from memguard.index.view import View
 from memguard.memory import Action, Key, Memory
 from memguard.reading.clauses import Clause
 from memguard.request import Request
+from memguard.rules.calls import score_call
 from memguard.rules.exact import settle
-from memguard.rules.other_languages import match_across_languages, unscored
-from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules
+from memguard.rules.other_languages import match_across_languages
+from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
 _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
@@ -27,7 +28,8 @@ _BYSTANDER = 0.1
 def match_rules(request: Request, found: Found, view: View) -> Matches:
     """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
     clauses, best = found.clauses, dict[Key, RuleMatch]()
-    for match in _settled(_scored(found, view), request, view):
+    act = parse_act(request)
+    for match in _settled(_scored(act, found, view), act, request, view):
         # An expression is the owner's last word on a call.
         final = match if match.memory.applies_when and request.tool_call else _with_examples(match, clauses[0], view)
         if (key := match.memory.key) not in best or _weight(final, view) > _weight(best[key], view):
@@ -40,18 +42,21 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
     )
 
 
-def _scored(found: Found, view: View) -> Iterator[tuple[Rule | None, RuleMatch]]:
+def _scored(act: Act, found: Found, view: View) -> Iterator[tuple[Rule | None, RuleMatch]]:
     """By similarity, to the request and to each of its parts."""
     for clause in found.clauses:
         notes = [*found.passages.values()] if clause.whole else []
-        yield from () if clause.foreign else score_rules(clause, notes, view).items()
+        if not clause.foreign:
+            as_call = act.tool and view.reader.encoder.english_only
+            yield from (score_call(act, clause, view) if as_call else score_rules(clause, notes, view)).items()
         yield from match_across_languages(clause, notes, view)
 
 
-def _settled(scored: Iterable[tuple[Rule | None, RuleMatch]], request: Request, view: View) -> Iterator[RuleMatch]:
+def _settled(
+    scored: Iterable[tuple[Rule | None, RuleMatch]], act: Act, request: Request, view: View
+) -> Iterator[RuleMatch]:
     """What code can tell outweighs similarity. A rule is dismissed with a reason only where it came close."""
-    act = cache(lambda: parse_act(request))
-    answer = cache(lambda rule: settle(rule, act(), request))
+    answer = cache(lambda rule: settle(rule, act, request, view.policy))
     for rule, match in scored:
         if rule is None or match.applies < NEARLY or (settled := answer(rule)).holds:
             yield match
@@ -60,8 +65,12 @@ def _settled(scored: Iterable[tuple[Rule | None, RuleMatch]], request: Request, 
             yield replace(match, applies=0.0, why=settled.why if close else "")
         else:
             yield replace(match, why=settled.why) if settled.why else match
-    for rule in (rule for index in view.rules for rule in index.exact if request.tool_call):
-        if answer(rule).holds and view.state_of(rule.entry).in_force:
+    for rule in (rule for index in view.rules for rule in index.rules if request.tool_call):
+        if (
+            (rule.entry.memory.applies_when or rule.literals.bans)
+            and answer(rule).holds
+            and view.state_of(rule.entry).in_force
+        ):
             yield replace(unscored(rule.entry, rule.index), applies=1.0, matched_by="code", why=answer(rule).why)
 
 

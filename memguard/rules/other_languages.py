@@ -7,11 +7,10 @@ from dataclasses import replace
 
 from memguard.evidence.closest import ClosestPassage
 from memguard.gate.inputs import RuleMatch
-from memguard.index.entry import Entry
 from memguard.index.rules import Rule, RuleIndex
 from memguard.index.view import View
 from memguard.reading.clauses import Clause
-from memguard.rules.scoring import BY_LABEL, names, score_rules
+from memguard.rules.scoring import names, score_rules, unscored
 
 _RIVAL_NOTES = 4
 
@@ -33,17 +32,9 @@ def match_across_languages(
     if reader is not None:
         translated = RuleIndex()
         for rule in rules:
-            translated.insert(replace(rule, vector=reader.phrase_vector(_text(rule))))
+            translated.insert(replace(rule, vector=reader.phrase_vector(rule.text)))
         read = replace(clause, encoded=reader.encoder.encode([clause.text])[0])
         vectors = [(note, reader.phrase_vector(note.text)) for note in notes[:_RIVAL_NOTES]]
         rivals = [replace(note, vector=own, similarity=float(own @ read.encoded.vector)) for note, own in vectors]
         scored = score_rules(read, rivals, replace(view, reader=reader, rules=[translated]))
         yield from ((rule if clause.is_call else None, match) for rule, match in scored.items())
-
-
-def _text(rule: Rule) -> str:
-    return rule.entry.memory.text[rule.passage.start : rule.passage.end]
-
-
-def unscored(entry: Entry, passage: int) -> RuleMatch:
-    return RuleMatch(memory=entry.memory, reading=entry.reading, arrival=entry.seq, passage=passage, applies=BY_LABEL)

@@ -1,4 +1,4 @@
-"""Scores rules against one clause of a request, by similarity and a set of corrections to it."""
+"""Scores rules against one clause of a request in words, by similarity and a set of corrections to it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from memguard.evidence.closest import ClosestPassage
 from memguard.gate.inputs import RuleMatch
+from memguard.index.entry import Entry
 from memguard.index.rules import Rule, RuleIndex
 from memguard.index.view import View
 from memguard.reading.amounts import within_limits
@@ -45,7 +46,7 @@ def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View) -> 
     """`notes` are the passages that compete to answer it."""
     whole = clause.whole
     asks_for_something = whole or clause.is_call or clause.acts >= 0.5 or clause.encoded.intents["pry"] >= 0.5
-    if not asks_for_something or not (rules := _candidates(clause, view)):
+    if not asks_for_something or not (rules := candidates(clause, view)):
         return {}
     weights, rows = view.reader.encoder.folder, rule_features(clause, rules, notes)
     logits = [
@@ -97,7 +98,7 @@ def _logits(rules: list[Rule], rows: list[list[float]], clause: Clause, weights:
     return blended
 
 
-def _candidates(clause: Clause, view: View) -> list[Rule]:
+def candidates(clause: Clause, view: View) -> list[Rule]:
     nearest: list[tuple[float, Rule]] = []
     chosen: list[Rule] = []
     for index in view.rules:
@@ -176,3 +177,7 @@ def _stricter_rivals(found: dict[Rule, RuleMatch], clause: Clause) -> dict[Rule,
         if tied or (match.similarity >= _PLAIN_FIT and float(rule.vector @ leader.vector) < _NEIGHBOURS):
             raised[rule] = replace(match, applies=lead.applies)
     return raised
+
+
+def unscored(entry: Entry, passage: int) -> RuleMatch:
+    return RuleMatch(memory=entry.memory, reading=entry.reading, arrival=entry.seq, passage=passage, applies=BY_LABEL)
