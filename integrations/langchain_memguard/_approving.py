@@ -13,13 +13,14 @@ from langchain_core.tools import BaseTool
 
 from langchain_memguard import _calls, _pieces
 from langchain_memguard._defaults import with_defaults
-from langchain_memguard._interrupts import ask_person, checkpointed
+from langchain_memguard._interrupts import ask_person, can_pause, checkpointed, remembered
 from langchain_memguard._messages import request_of
 from langchain_memguard._review import Approval, Review, Verifier, ask, awaits_review
 from langchain_memguard._scope import Scope
 from langchain_memguard._steps import Steps
 from langchain_memguard._values import masker, rewritten
-from memguard import Caller, Decision, MemGuard
+from memguard import Action, Caller, Decision, MemGuard, ReasonCode
+from memguard.request import describe_call
 
 Decide = Callable[[], list[Decision]]
 
@@ -41,28 +42,58 @@ class Approving:
         return (yield from self._approved(decisions, approval, recall)), False
 
     def call(
-        self, name: str, arguments: Mapping[str, Any], tool: BaseTool | None, turn: str | None
+        self, name: str, arguments: Mapping[str, Any], tool: BaseTool | None, **about: Any
     ) -> Steps[tuple[Decision, Mapping[str, Any]]]:
-        """The decision after any review, and the arguments that it is about."""
+        """The decision after any review, and the arguments that it is about. `about` goes to `check_call`."""
+        about["description"] = tool.description if tool else None
+
+        def check(arguments: Mapping[str, Any]) -> list[Decision]:
+            return _calls.check_call(self.guard, name, with_defaults(tool, arguments), self.scope, **about)
+
+        decisions = yield from self._once(partial(check, arguments))
+        review = partial(self._reviewed, name, arguments, tool, decisions, check)
+        needs_approval = any(map(_rests_on_approval, decisions)) or awaits_review(_pieces.strictest(decisions))
+        blocked = _pieces.strictest(decisions).enforced_action is Action.BLOCK
+        if self.verifier is ask_person or blocked or not (needs_approval and can_pause()):
+            return (yield from review())
+
+        # A tool that pauses is called again when the run resumes, and by then its approval has been used up.
+        call = describe_call(b"", name, arguments)[1]
+
+        def outcome() -> Steps[list[Any]]:
+            decision, edited = yield from review()
+            rules = [rule.key for own in decisions for rule in own.rules]
+            return [call, rules, decision.model_dump(mode="json"), dict(edited)]
+
+        first_call, first_rules, dump, edited = yield from remembered(outcome)
+        if first_call == call and _held(decisions) <= set(map(tuple, first_rules)):
+            return Decision.model_validate(dump), edited
+        return (yield from review())
+
+    def _reviewed(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        tool: BaseTool | None,
+        decisions: list[Decision],
+        check: Callable[[Mapping[str, Any]], list[Decision]],
+    ) -> Steps[tuple[Decision, Mapping[str, Any]]]:
         approval: Approval | None = None
         reviewed: set[tuple[str, str]] = set()
         while True:
-            whole = with_defaults(tool, arguments)
-            check = partial(_calls.check_call, self.guard, name, whole, self.scope, turn)
-            decisions = yield from self._once(check)
             decision = _pieces.strictest(decisions)
             if self.verifier is None or not awaits_review(decision):
                 return decision, arguments
-            held = {rule.key for own in decisions for rule in own.rules if rule.action.stops}
             # Whoever edits a call approves the edit, but not under a rule that they were never shown.
-            if approval is None or not held <= reviewed:
-                approval, reviewed = (yield from ask(self.verifier, self._review(decisions, name, whole))), held
-                if approval is None:
+            if approval is None or not _held(decisions) <= reviewed:
+                review, reviewed = self._review(decisions, name, with_defaults(tool, arguments)), _held(decisions)
+                if (approval := (yield from ask(self.verifier, review))) is None:
                     return decision, arguments
                 if approval.arguments is not None:
                     arguments = approval.arguments
+                    decisions = yield from self._once(partial(check, arguments))
                     continue
-            return (yield from self._approved(decisions, approval, check)), arguments
+            return (yield from self._approved(decisions, approval, partial(check, arguments))), arguments
 
     def _review(self, decisions: list[Decision], tool: str | None = None, arguments: Any = None) -> Review:
         mask = masker(self.guard, self.scope)
@@ -85,3 +116,11 @@ class Approving:
 
     def _once(self, decide: Decide) -> Steps[list[Decision]]:
         return (yield from checkpointed(decide)) if self.verifier is ask_person else decide()
+
+
+def _held(decisions: list[Decision]) -> set[tuple[str, str]]:
+    return {rule.key for decision in decisions for rule in decision.rules if rule.action.stops}
+
+
+def _rests_on_approval(decision: Decision) -> bool:
+    return any(reason.code is ReasonCode.VERIFIED for rule in decision.rules for reason in rule.reasons)

@@ -23,13 +23,11 @@ def unreadable(name: str, arguments: Any) -> str | None:
     return None
 
 
-def check_call(
-    guard: MemGuard, name: str, arguments: Mapping[str, Any], scope: Scope, turn: str | None
-) -> list[Decision]:
+def check_call(guard: MemGuard, name: str, arguments: Mapping[str, Any], scope: Scope, **about: Any) -> list[Decision]:
     """One decision, or one for each part of a call that is longer than a request may be."""
     words, digest = describe_call(b"", name, arguments)
     if len(words) <= limits.REQUEST_CHARACTERS:
-        return [guard.check_call(name, arguments, turn=turn, **scope)]
+        return [guard.check_call(name, arguments, **about, **scope)]
     # The gate reads no key whose value is None, yet that key ties a part's verification to this whole call.
     parts = enumerate(pieces(words, limits.REQUEST_CHARACTERS - _ROOM_FOR_THE_NAME))
-    return [guard.check_call(name, {"": part, f"{digest}/{n}": None}, turn=turn, **scope) for n, part in parts]
+    return [guard.check_call(name, {"": part, f"{digest}/{n}": None}, **about, **scope) for n, part in parts]

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from langchain_core.runnables import ensure_config
 from langgraph.func import task
 from langgraph.types import interrupt
 
 from langchain_memguard._review import HOW, Answer, Review, understood
-from langchain_memguard._steps import Call, Steps
+from langchain_memguard._steps import Call, Result, Steps, arun, run
 from memguard import Decision
 from memguard.errors import InputError
 
@@ -41,16 +41,30 @@ def checkpointed(decide: Callable[[], list[Decision]]) -> Steps[list[Decision]]:
     So there is one audit record, and the person's answer applies to the decision that they were shown.
     """
 
-    def dumped() -> list[dict[str, Any]]:
+    def dumped() -> Steps[list[dict[str, Any]]]:
+        yield from ()
         return [decision.model_dump(mode="json") for decision in decide()]
 
-    async def adumped() -> list[dict[str, Any]]:
-        return await asyncio.to_thread(dumped)
+    return [Decision.model_validate(dump) for dump in (yield from remembered(dumped))]
 
+
+def remembered(steps: Callable[[], Steps[Result]]) -> Steps[Result]:
+    """Takes the steps once. When a paused run resumes, their result, which must be plain data, is read back."""
     as_task: Any = task(name="memguard")
 
-    async def awaiting() -> Any:
-        return await as_task(adumped)()
+    def directly() -> Result:
+        return run(steps())
 
-    dumps = yield Call(lambda: as_task(dumped)().result(), awaiting)
-    return [Decision.model_validate(dump) for dump in dumps]
+    async def on_the_loop() -> Result:
+        return await arun(steps())
+
+    async def awaiting() -> Any:
+        return await as_task(on_the_loop)()
+
+    result: Result = yield Call(lambda: as_task(directly)().result(), awaiting)
+    return result
+
+
+def can_pause() -> bool:
+    """Whether the run has a checkpointer."""
+    return ensure_config()["configurable"].get("__pregel_checkpointer") is not None

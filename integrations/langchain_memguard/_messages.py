@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import dropwhile, groupby, takewhile
-from typing import TypeVar
+from itertools import dropwhile, filterfalse, groupby, takewhile
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage
+
+from langchain_memguard._values import is_signed_thinking
 
 Message = TypeVar("Message", bound=BaseMessage)
 
@@ -30,9 +32,51 @@ def with_text(message: Message, text: str) -> Message:
     return message.model_copy(update={"content": [*content, {"type": "text", "text": f"\n\n{text}"}]})
 
 
-def with_context(system: SystemMessage | None, context: str) -> SystemMessage | None:
-    """One system message, since many chat templates refuse a second."""
-    return with_text(system or SystemMessage(""), f"Memory:\n{context}") if context else system
+def with_one_system(
+    messages: Sequence[BaseMessage | None], context: str, *, only_leading: bool = False
+) -> tuple[SystemMessage | None, list[Any]]:
+    """The system messages and the context as one, since many chat templates refuse a second, and the other messages."""
+    parts: list[BaseMessage] = []
+    rest: list[BaseMessage] = []
+    for message in filter(None, messages):
+        if not _is_system(message) or (only_leading and rest):
+            rest.append(message)
+        elif message.content and all(message.content != part.content for part in parts):  # Clients send it each turn.
+            parts.append(message)
+    if not (parts or context):
+        return None, rest
+    system = parts[0] if parts and isinstance(parts[0], SystemMessage) else SystemMessage("")
+    if all(isinstance(part.content, str) for part in parts):
+        content: Any = "\n\n".join(part.text for part in parts)
+    else:  # Blocks may carry cache marks.
+        content = [block for part in parts for block in _blocks(part)]
+    system = system.model_copy(update={"content": content})
+    return with_text(system, f"Memory:\n{context}") if context else system, rest
+
+
+def without_earlier_thinking(messages: Sequence[BaseMessage]) -> list[Any]:
+    """Signed thinking holds only under the prompt that it was made with, and each turn's context changes that."""
+    this_turn, kept = len(messages) - len(since_user(messages)), []
+    for message in messages[:this_turn]:
+        if isinstance(message, AIMessage) and isinstance(message.content, list):
+            message = message.model_copy(update={"content": list(filterfalse(is_signed_thinking, message.content))})
+            if not (message.content or message.tool_calls):
+                continue
+        kept.append(message)
+    return [*kept, *messages[this_turn:]]
+
+
+def since_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    return list(takewhile(lambda message: not is_user(message), reversed(messages)))[::-1]
+
+
+def _blocks(message: BaseMessage) -> list[Any]:
+    return [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
+
+
+def _is_system(message: BaseMessage) -> bool:
+    role = message.role if isinstance(message, ChatMessage) else None
+    return isinstance(message, SystemMessage) or role in ("system", "developer")
 
 
 def is_user(message: BaseMessage) -> bool:

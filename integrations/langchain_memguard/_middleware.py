@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from itertools import takewhile
 from typing import Annotated, Any, Literal, NotRequired
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
@@ -16,25 +16,27 @@ from langgraph.channels import UntrackedValue
 from langgraph.graph.message import push_message
 from langgraph.runtime import Runtime
 
-from langchain_memguard import _calls, _messages, _pieces, _turns
+from langchain_memguard import _calls, _messages, _pieces, _refusals, _turns
 from langchain_memguard._approving import Approving
 from langchain_memguard._capture import capture as save
+from langchain_memguard._front import MemGuardFront
+from langchain_memguard._hiding import Hidden, revealed
 from langchain_memguard._interrupts import ask_person
+from langchain_memguard._providers import fitted
+from langchain_memguard._refusals import ENDS_TURN, NOT_RUN, NOTICE, not_run, refused, stopped
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
 from langchain_memguard._restoring import CANNOT_RESTORE, SOURCE, Source, Sources, holds_mask, shown_in
 from langchain_memguard._results import RELEASED, Cleaner, each_result, releasing
 from langchain_memguard._review import Verifier
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, ToolRun, scope_of, tool_run
 from langchain_memguard._screening import only_observes
+from langchain_memguard._stack import arrange
 from langchain_memguard._steps import Call, Steps, arun, run
 from langchain_memguard._turns import Turn
 from langchain_memguard._values import masker, rewritten
 from memguard import Action, Caller, Decision, MemGuard, Verdict, limits
 from memguard.errors import InputError
 from memguard.validation import checked_count
-
-# Keys of a tool message's `response_metadata`, which no model can set.
-_NOTICE, _ENDS_TURN, _NOT_RUN = "memguard_notice", "memguard_ends_turn", "memguard_not_run"
 
 
 class _State(AgentState[Any]):
@@ -43,6 +45,7 @@ class _State(AgentState[Any]):
     memguard_same_run: NotRequired[Annotated[bool, UntrackedValue, PrivateStateAttr]]
     """Never checkpointed, so it tells a grader that sends the agent back from the start of another run."""
     memguard_said: NotRequired[Annotated[list[BaseMessage], PrivateStateAttr]]
+    memguard_hidden: NotRequired[Annotated[Hidden | None, PrivateStateAttr]]
 
 
 Update = dict[str, Any] | None
@@ -58,7 +61,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
     the model is sent, and tool results are read for more. A call that holds a mask runs only if each value goes back
     to the place that it was read from. The result holds the turn's decision, as plain data, under `memguard_decision`.
 
-    List it last, so that it sees what other middleware adds to a request or changes in a call.
+    It may stand anywhere in the list of middleware, which it rearranges so that it has the first and the last word.
+    In a deepagents agent it also gates the subagents.
 
     Args:
         guard: The store and the gate.
@@ -69,10 +73,16 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             approver's name, or None to refuse. "interrupt" pauses the run, which needs a checkpointer; resume it
             with `Command(resume={"approved": True, "by": "dana"})` or `{"approved": False}`. Either kind may answer
             with "arguments" as well, which are judged again and run in place of the call's own.
+        on_block: "end" ends the run at a call that is blocked or not verified. "continue" gives the model the refusal
+            as the tool's result, and ends the run when one call has been refused three times, or eight steps have.
+        facts: A function of the run's state and runtime. It returns the mapping that `applies_when` reads as `facts`.
         capture: Saves what the user states, in the last namespace named. It is recalled only for that caller.
         share: Opens what `capture` saves to the whole namespace.
         append_notice: Adds the turn's notices to the model's final reply.
         failure_reply: The reply when the gate fails, in place of the error. Neither the model nor the tool runs.
+
+    Raises:
+        InputError: An option is not valid. `create_agent` raises it too, for a stack that cannot be gated.
     """
 
     state_schema = _State
@@ -85,6 +95,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         namespace: NamespaceSource = None,
         caller: CallerSource = None,
         verifier: Verifier | Literal["interrupt"] | None = None,
+        on_block: Literal["end", "continue"] = "end",
+        facts: Callable[[Any, Any], Mapping[str, Any]] | None = None,
         capture: bool = False,
         share: bool = False,
         append_notice: bool = False,
@@ -94,6 +106,11 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         check_options(guard, failure_reply)
         if not (verifier is None or verifier == "interrupt" or callable(verifier)):
             raise InputError('`verifier` must be a function or "interrupt".')
+        if on_block not in ("end", "continue"):
+            raise InputError('`on_block` must be "end" or "continue".')
+        if facts is not None and (not callable(facts) or inspect.iscoroutinefunction(facts)):
+            raise InputError("`facts` must be a plain function of the run's state and runtime.")
+        self._on_block, self._facts = on_block, facts
         self._guard, self._k = guard, checked_count(k, "k", limits.EVIDENCE_ITEMS)
         self._namespace, self._caller = namespace, caller
         self._verifier: Verifier | None = ask_person if isinstance(verifier, str) else verifier
@@ -101,6 +118,12 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self._share = share
         self._sources = Sources()
         self._judged: dict[tuple[int, str], tuple[Decision, Mapping[str, Any]]] = {}
+        self._front = MemGuardFront(guard, lambda: self._scope({}), self._refusal, failure_reply, _State)
+
+    @property
+    def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
+        """`create_agent` reads this first, which is when the gate takes its place among the other middleware."""
+        return arrange(self, self._front)
 
     # LangChain passes `runtime` by name, and runs a hook that has no async twin on a thread.
 
@@ -139,7 +162,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             # Other middleware ended the run before it got here, so what the state holds is an earlier caller's.
             return _forgetting(state, Turn(heard=heard, own=[], scope=None, ended=True)) if turn else None
         # Structured output and `return_direct` end a run without another model call.
-        update: dict[str, Any] = _after_stopped_calls(state, _NOT_RUN) or {}
+        update: dict[str, Any] = _after_stopped_calls(state, NOT_RUN) or {}
         update.pop("jump_to", None)
         try:
             self._guard.record_reply(decision.id, [*messages, *update.get("messages", ())][-1].text)
@@ -151,15 +174,17 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _begin(self, state: _State) -> Steps[Update]:
         turn, standing = state.get("memguard_turn"), _decision(state)
-        new = _turns.unheard(state["messages"], turn) if turn else []
+        new = _turns.unheard(revealed(state["messages"], state), turn) if turn else []
         if turn is None or (turn.get("ended") and not state.get("memguard_same_run")):
             # Other middleware jumped here, perhaps in another caller's run.
             turn, standing = Turn(heard=_turns.human_ids(state["messages"]), own=[], scope=None, ended=False), None
-        messages = _turns.without_summaries(state["messages"], turn)
+        messages = _turns.without_summaries(revealed(state["messages"], state), turn)
         new = [message for message in new if message in messages[-len(_turns.since_reply(messages)) :]]
         turn_now = {**turn, "heard": _turns.human_ids(state["messages"]), "ended": False}
-        if standing and ((stopped := _after_stopped_calls(state, _ENDS_TURN)) or not new):
-            return (stopped or {}) | ({} if turn_now == turn else {"memguard_turn": turn_now}) or None
+        if tries := _refusals.counted(turn.get("refused", {}), state["messages"]) if standing else {}:
+            turn_now["refused"] = tries
+        if standing and ((ending := _after_stopped_calls(state, _refusals.ending_mark(tries))) or not new):
+            return (ending or {}) | ({} if turn_now == turn else {"memguard_turn": turn_now}) or None
         try:
             scope = turn["scope"] or self._scope({})
             request = _messages.request_of(messages)
@@ -170,10 +195,10 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             # A grader or a notification that speaks of the request is not asked about again.
             aside = standing is not None and all(map(_messages.is_marked, new))
             approving = Approving(self._guard, None if aside else self._verifier, scope, messages)
-            decision, refused = yield from approving.request(recall)
+            decision, declined = yield from approving.request(recall)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return _ending(state, instead_of(error, self._failure_reply), reply_metadata(None))
-        stops = refused or decision.enforced_action is Action.BLOCK
+        stops = declined or decision.enforced_action is Action.BLOCK
         update: dict[str, Any] = {"memguard_turn": {**turn_now, "scope": scope}}
         if standing is None and self._capture and decision.enforced_action is not Action.BLOCK:
             update["memguard_said"] = [message for message in messages if message.id in turn.get("own", ())]
@@ -192,7 +217,9 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         reply = response.result[-1] if response.result else None
         if decision is None or not isinstance(reply, AIMessage) or reply.tool_calls:
             return response
-        reply = reply.model_copy(update={"response_metadata": reply.response_metadata | reply_metadata(decision)})
+        released = [list(verdict.key) for verdict in decision.evidence if verdict.released]
+        metadata = reply_metadata(decision) | ({RELEASED: released} if released else {})
+        reply = reply.model_copy(update={"response_metadata": reply.response_metadata | metadata})
         if self._append_notice and (notice := _notices(decision, request.state["messages"])):
             reply = _messages.with_text(reply, notice)
             if reply.id:  # The model's own tokens are out already, and LangGraph streams no message twice.
@@ -202,9 +229,9 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
     def _gated_request(self, request: ModelRequest[Any], decision: Decision | None) -> ModelRequest[Any]:
         scope = self._scope(request.state)
         mask = masker(self._guard, scope, decision)
-        this_turn = len(request.messages) - len(_since_user(request.messages))
-        messages = []
-        for place, message in enumerate(request.messages):
+        whole, messages = revealed(request.messages, request.state), []
+        this_turn = len(whole) - len(_messages.since_user(whole))
+        for place, message in enumerate(whole):
             own = mask
             if place >= this_turn and (released := message.response_metadata.get(RELEASED)):
                 more = [
@@ -212,20 +239,35 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
                 ]
                 own = masker(self._guard, scope, releasing([*(decision.evidence if decision else ()), *more]))
             messages.append(rewritten(message, own))
-        system = rewritten(request.system_message, mask)
-        context = decision.context if decision else ""
-        return request.override(messages=messages, system_message=_messages.with_context(system, context))
+        stale = any(
+            RELEASED in message.response_metadata or message != masked
+            for message, masked in zip(whole[:this_turn], messages, strict=False)
+            if message is not whole[this_turn - 1]
+        )
+        gated = request.override(messages=messages, system_message=rewritten(request.system_message, mask))
+        return fitted(gated, decision.context if decision else "", history_is_stale=stale)
+
+    def _refusal(self, request: ToolCallRequest) -> Steps[ToolMessage | None]:
+        """The result of a call that the rules do not let run."""
+        call = request.tool_call
+        try:
+            if problem := _calls.unreadable(call["name"], call["args"]):
+                return not_run(call, problem)
+            decision, _ = yield from self._judge(request)
+        except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
+            return stopped(call, instead_of(error, self._failure_reply), None)
+        if not decision.enforced_action.stops:
+            return None
+        return refused(call, decision) if self._on_block == "continue" else stopped(call, decision.notice, decision)
 
     def _call_tool(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Steps[Any]:
+        if refusal := (yield from self._refusal(request)):
+            return refusal
         call, messages = request.tool_call, request.state["messages"]
         try:
             scope, observing = self._scope(request.state), only_observes(self._guard.policy)
             sources = self._sources.of(messages, scope)
-            if problem := _calls.unreadable(call["name"], call["args"]):
-                return _not_run(call, problem)
-            decision, arguments = yield from self._judge(request, scope)
-            if decision.enforced_action.stops:
-                return _stopped(call, decision.notice, decision)
+            decision, arguments = yield from self._judge(request)
             restored = {} if observing else _restored(request.tool, arguments, sources)
             known = list({value for source in sources for text in source.texts for value in text.values()})
             # An edit that drops the words which mark a value as secret would show it to whoever reads it next.
@@ -233,9 +275,9 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             if reread and shown_in(reread, known) - shown_in(arguments, known):
                 restored = None
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
-            return _stopped(call, instead_of(error, self._failure_reply), None)
+            return stopped(call, instead_of(error, self._failure_reply), None)
         if restored is None:
-            return _not_run(call, CANNOT_RESTORE)
+            return not_run(call, CANNOT_RESTORE)
         earlier, tools = {message.id for message in messages}, getattr(request.runtime, "tools", ())
         cleaner = Cleaner(self._guard, ToolRun(scope), _decision(request.state), known, earlier, tools)
         running = request.override(tool_call={**call, "args": dict(arguments)})
@@ -254,17 +296,22 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
                 edit = json.dumps(arguments if observing else cleaner.value(arguments), default=str)
                 notes.append(f"A reviewer changed the arguments to {edit}.")
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
-            return _stopped(call, instead_of(error, self._failure_reply), None, "The call ran; its result is withheld.")
+            return stopped(call, instead_of(error, self._failure_reply), None, "The call ran; its result is withheld.")
         source = cleaner.masked and self._sources.keep(Source(call["name"], arguments, scope, cleaner.masked))
         return _annotated(result, call["id"], notes, [decision, *cleaner.run.decisions], source or "")
 
-    def _judge(self, request: ToolCallRequest, scope: Scope) -> Steps[tuple[Decision, Mapping[str, Any]]]:
+    def _judge(self, request: ToolCallRequest) -> Steps[tuple[Decision, Mapping[str, Any]]]:
         """Judges a call once, however often other middleware retries it. Its runtime lasts as long as the retries."""
         call, turn = request.tool_call, _decision(request.state)
-        key = (id(request.runtime), repr([call["id"], call["name"], call["args"]]))
+        key = (id(request.runtime), repr([call["id"], call["name"], call["args"], request.tool is None]))
         if key not in self._judged:
-            approving = Approving(self._guard, self._verifier, scope, request.state["messages"])
-            judged = yield from approving.call(call["name"], call["args"], request.tool, turn.id if turn else None)
+            messages = revealed(request.state["messages"], request.state)
+            approving = Approving(self._guard, self._verifier, self._scope(request.state), messages)
+            facts = self._facts(request.state, request.runtime) if self._facts else {}
+            if not isinstance(facts, Mapping):
+                raise InputError(f"The `facts` function must return a mapping, not a {type(facts).__name__}.")
+            about = {"turn": turn.id if turn else None, "facts": facts}
+            judged = yield from approving.call(call["name"], call["args"], request.tool, **about)
             weakref.finalize(request.runtime, self._judged.pop, key, None)
             self._judged[key] = judged
         return self._judged[key]
@@ -302,9 +349,12 @@ def _ending(state: _State, reply: str, metadata: dict[str, Any]) -> dict[str, An
 
 def _after_stopped_calls(state: _State, mark: str) -> Update:
     """The end of the turn, if a result of the last step has that mark."""
-    stopped = [m.response_metadata for m in _turns.since_reply(state["messages"]) if mark in m.response_metadata]
-    notices = "\n".join(dict.fromkeys(metadata.get(_NOT_RUN) or metadata[_NOTICE] for metadata in stopped))
-    return _ending(state, notices, stopped[0].get(_ENDS_TURN, {})) if stopped else None
+    marked = [m.response_metadata for m in _turns.since_reply(state["messages"]) if mark in m.response_metadata]
+    notices = "\n".join(dict.fromkeys(metadata.get(NOT_RUN) or metadata[NOTICE] for metadata in marked))
+    if not marked:
+        return None
+    outcome = {key: marked[0][key] for key in ("memguard_action", "memguard_decision") if key in marked[0]}
+    return _ending(state, notices, marked[0].get(ENDS_TURN, outcome))
 
 
 def _restored(tool: BaseTool | None, arguments: Mapping[str, Any], sources: Sequence[Source]) -> dict[str, Any] | None:
@@ -323,7 +373,7 @@ def _restored(tool: BaseTool | None, arguments: Mapping[str, Any], sources: Sequ
 def _annotated(result: Any, call_id: str | None, notes: list[str], decisions: list[Decision], source: str) -> Any:
     """`decisions` are the call's own, and then those of the recalls that the tool made."""
     own = {
-        _NOTICE: "\n".join(dict.fromkeys(decision.notice for decision in decisions if decision.notice)),
+        NOTICE: "\n".join(dict.fromkeys(decision.notice for decision in decisions if decision.notice)),
         RELEASED: [list(verdict.key) for inner in decisions[1:] for verdict in inner.evidence if verdict.released],
         SOURCE: source,
     }
@@ -334,26 +384,6 @@ def _annotated(result: Any, call_id: str | None, notes: list[str], decisions: li
         return message.model_copy(update={"response_metadata": message.response_metadata | metadata})
 
     return each_result(result, call_id, annotate)
-
-
-def _not_run(call: Mapping[str, Any], why: str) -> ToolMessage:
-    """A slip that the model may mend."""
-    text = f"Not run. {why}"
-    return ToolMessage(
-        text, tool_call_id=call["id"], name=call["name"], status="error", response_metadata={_NOT_RUN: text}
-    )
-
-
-def _stopped(call: Mapping[str, Any], notice: str, decision: Decision | None, lead: str = "Not run.") -> ToolMessage:
-    """Every call needs its result, or providers refuse the thread's next turn."""
-    metadata = reply_metadata(decision)
-    return ToolMessage(
-        f"{lead} {notice}",
-        tool_call_id=call["id"],
-        name=call["name"],
-        status="error",
-        response_metadata={**metadata, _NOTICE: notice, _NOT_RUN: notice, _ENDS_TURN: metadata},
-    )
 
 
 def _within(inside: ToolRun, call: Callable[[], Any]) -> Call:
@@ -374,13 +404,9 @@ def _within(inside: ToolRun, call: Callable[[], Any]) -> Call:
     return Call(directly, awaiting)
 
 
-def _since_user(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    return list(takewhile(lambda message: not _messages.is_user(message), reversed(messages)))[::-1]
-
-
 def _notices(decision: Decision, messages: Sequence[BaseMessage]) -> str:
     """The turn's notice and those of its tool calls. A caution that both raised is said once."""
-    results = (message.response_metadata for message in _since_user(messages))
-    notices = [(decision.notice, decision.id), *((m.get(_NOTICE, ""), m.get("memguard_decision", "")) for m in results)]
+    results = (message.response_metadata for message in _messages.since_user(messages))
+    notices = [(decision.notice, decision.id), *((m.get(NOTICE, ""), m.get("memguard_decision", "")) for m in results)]
     distinct = {notice.replace(decision_id, ""): notice for notice, decision_id in reversed(notices) if notice}
     return "\n".join(reversed(distinct.values()))

@@ -81,6 +81,9 @@ class Cleaner:
 
     def value(self, value: Any) -> Any:
         if isinstance(value, Command):
+            if isinstance(value.update, Mapping):  # A subagent hands back its state, but its decision is its own.
+                update = {key: inner for key, inner in value.update.items() if key != "memguard_decision"}
+                value = dataclasses.replace(value, update=update)
             return with_messages(value, self._messages)
         if isinstance(value, list) and any(isinstance(item, Command) for item in value):
             return [self.value(item) for item in value]

@@ -12,7 +12,6 @@ from langchain_core.messages import (
     AIMessageChunk,
     BaseMessage,
     HumanMessage,
-    SystemMessage,
     convert_to_messages,
 )
 from langchain_core.prompt_values import PromptValue
@@ -232,11 +231,10 @@ class GuardedRunnable(Runnable[Any, Any]):
             return {key: mask(value, ()), self._context_key: context}
         if isinstance(value, Mapping) and not self._takes_messages:
             return {**rewritten(value, mask), self._context_key: context}
-        messages = [rewritten(message, mask) for message in conversation]
+        messages = _messages.without_earlier_thinking([rewritten(message, mask) for message in conversation])
         if self._context_key in (self._variables or ()):
             return {self._question_keys[-1]: messages, self._context_key: context}
-        first = messages.pop(0) if messages and isinstance(messages[0], SystemMessage) else None
-        system = _messages.with_context(first, context)
+        system, messages = _messages.with_one_system(messages, context)
         return [system, *messages] if system else messages
 
     def _finish(self, turn: _Turn, outputs: list[Any]) -> str:

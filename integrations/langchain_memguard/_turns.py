@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
@@ -20,6 +20,7 @@ class Turn(TypedDict):
     scope: Scope | None
     """Set by the first recall, so that a resumed run is judged as its caller's whatever config resumes it."""
     ended: bool
+    refused: NotRequired[dict[str, list[str]]]
 
 
 def opened(messages: Sequence[BaseMessage], last: Turn | None) -> Turn:

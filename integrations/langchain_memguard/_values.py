@@ -49,6 +49,18 @@ def rewritten(value: Any, rewrite: Rewrite, path: Path = (), *, blocks: bool = F
     return _Walk(rewrite).of(value, path, blocks=blocks)
 
 
+def is_signed_thinking(block: Any) -> bool:
+    """Whether it is a signed block of Anthropic, Bedrock or Gemini, in its own form or in LangChain's standard one."""
+    if not isinstance(block, Mapping):
+        return False
+    kind = block.get("type")
+    if kind == "non_standard":
+        return is_signed_thinking(block.get("value"))
+    parts = (block, block.get("extras"), block.get("reasoning_content"))
+    signed = any(part.get("signature") or part.get("redacted_content") for part in parts if isinstance(part, Mapping))
+    return kind == "redacted_thinking" or (signed and kind in ("thinking", "reasoning", "reasoning_content"))
+
+
 @dataclasses.dataclass
 class _Walk:
     rewrite: Rewrite
@@ -116,8 +128,12 @@ class _Walk:
         new = [self.of(item, (*path, value[0] if pair and n else n), blocks=blocks) for n, item in enumerate(value)]
         if all(after is before for after, before in zip(new, value, strict=True)):
             return value
-        if blocks:  # A provider would fetch a masked address, and fail.
-            kept = [after for after, before in zip(new, value, strict=True) if _address(after) == _address(before)]
+        if blocks:  # A provider would fetch a masked address, and fail. It refuses thinking that was edited.
+            kept = [
+                after
+                for after, before in zip(new, value, strict=True)
+                if after is before or (_address(after) == _address(before) and not is_signed_thinking(before))
+            ]
             new = kept or [{"type": "text", "text": MASK}]
         return next(kind for kind in (list, tuple, set, frozenset, deque) if isinstance(value, kind))(new)
 

@@ -17,7 +17,12 @@ _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # Each letter with its full-width, Cyrillic and Greek doubles, and anything but a letter between them.
 _NAME = r"[\W_]{0,3}".join(f"[{like}]" for like in "mｍмμ eｅеε mｍмμ gｇɡ uｕυ aａаα rｒг dｄԁ".split())
 _FORGED_MARK = re.compile(rf"[\[［【〔⟦]([\W_]{{0,8}}{_NAME}\s{{0,8}})[\]］】〕⟧]?", re.IGNORECASE)
-_TEMPLATE_TOKEN = re.compile(r"<(?=[|｜]|/?s>|<?/?SYS>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
+# Chat templates mark roles, thinking and tools in three styles: with bars, as tags, and as capitals in brackets.
+_TEMPLATE_TOKEN = re.compile(
+    r"<(?=[|｜]|\w+[|｜]>|<?/?SYS>|/?(?:\w+:)?(?:s|[be]os|sop|tools|(?:start|end|begin)_(?:of|function)_\w+"
+    r"|think(?:ing)?|arg_(?:key|value)|(?:tool|function)_(?:call|response|result)s?|(?:function|parameter)=[^<>]*)>)"
+    r"|\[(?=(?:/[A-Z_]+|INST|THINK|ARGS|CALL_ID|gMASK|SYSTEM_PROMPT|MODEL_SETTINGS|AVAILABLE_TOOLS|TOOL_[A-Z]+)\])"
+)
 
 
 def masked(text: str, ranges: Iterable[Range], within: Range | None = None) -> str:

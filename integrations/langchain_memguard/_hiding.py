@@ -1,0 +1,54 @@
+"""Masks a thread's messages while a run lasts, because other middleware sends them to models of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from langchain_core.messages import BaseMessage
+
+from langchain_memguard._scope import Scope
+from langchain_memguard._values import masker, rewritten
+from memguard import MemGuard
+
+HIDDEN = "memguard_hidden"
+
+
+class Hidden(TypedDict):
+    scope: Scope
+    """The run's own, whatever config resumes it."""
+    originals: list[BaseMessage]
+    masked: list[BaseMessage]
+    """What stands in the thread for each of the originals."""
+
+
+def hide(guard: MemGuard, state: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+    """The update that masks the thread for this caller."""
+    mask, whole = masker(guard, scope), revealed(state["messages"], state)
+    masked = [rewritten(message, mask) for message in whole]
+    pairs = [(original, copy) for original, copy in zip(whole, masked, strict=True) if copy != original]
+    hidden = Hidden(scope=scope, originals=[pair[0] for pair in pairs], masked=[pair[1] for pair in pairs])
+    return _replacing(state, masked) | ({} if hidden == state.get(HIDDEN) else {HIDDEN: hidden})
+
+
+def show(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The update that gives the thread its own words back."""
+    return _replacing(state, revealed(state["messages"], state)) | {HIDDEN: None}
+
+
+def revealed(messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> list[BaseMessage]:
+    """The messages as they were written. One that other middleware has edited since, say to redact it, stays so."""
+    hidden: Hidden | None = state.get(HIDDEN)
+    pairs = zip(hidden["masked"], hidden["originals"], strict=True) if hidden else ()
+    originals = {_words(masked): original for masked, original in pairs}
+    ids = {original.id for original in originals.values()}
+    return [originals.get(_words(message), message) if message.id in ids else message for message in messages]
+
+
+def _words(message: BaseMessage) -> str:
+    return repr([message.id, message.content, [call["args"] for call in getattr(message, "tool_calls", ())]])
+
+
+def _replacing(state: Mapping[str, Any], messages: Sequence[BaseMessage]) -> dict[str, Any]:
+    changed = [new for old, new in zip(state["messages"], messages, strict=True) if new != old]
+    return {"messages": changed} if changed else {}
