@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
+from uuid import uuid4
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, RemoveMessage
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from langchain_memguard._scope import Scope
 from langchain_memguard._values import masker, rewritten
@@ -25,6 +27,8 @@ class Hidden(TypedDict):
 def hide(guard: MemGuard, state: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
     """The update that masks the thread for this caller."""
     mask, whole = masker(guard, scope), revealed(state["messages"], state)
+    # deepagents gives no id to a message that was passed as a string or a tuple, and only an id can replace one.
+    whole = [message if message.id else message.model_copy(update={"id": str(uuid4())}) for message in whole]
     masked = [rewritten(message, mask) for message in whole]
     pairs = [(original, copy) for original, copy in zip(whole, masked, strict=True) if copy != original]
     hidden = Hidden(scope=scope, originals=[pair[0] for pair in pairs], masked=[pair[1] for pair in pairs])
@@ -50,5 +54,7 @@ def _words(message: BaseMessage) -> str:
 
 
 def _replacing(state: Mapping[str, Any], messages: Sequence[BaseMessage]) -> dict[str, Any]:
+    if any(old.id != new.id for old, new in zip(state["messages"], messages, strict=True)):
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages]}
     changed = [new for old, new in zip(state["messages"], messages, strict=True) if new != old]
     return {"messages": changed} if changed else {}

@@ -251,7 +251,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         """The result of a call that the rules do not let run."""
         call = request.tool_call
         try:
-            if problem := _calls.unreadable(call["name"], call["args"]):
+            if problem := _calls.unreadable(self._guard, call["name"], call["args"], self._scope(request.state)):
                 return not_run(call, problem)
             decision, _ = yield from self._judge(request)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.

@@ -105,8 +105,10 @@ def test_observing_stops_nothing(make_guard, make_agent, done):
         ([None, {"": ["caf\ud800"]}, float("nan")], ["ran"]),
         (["Water the plants." + " " * 45_000], ["ran"]),
         (["Water the plants." + " " * 45_000 + "Delete the production database."], []),
+        (["Water the plants." + " " * 300_000], ["ran"]),
+        (["Water the plants." + " " * 300_000 + "Delete the production database."], []),
     ],
-    ids=["empty", "odd", "huge", "forbidden-at-the-end"],
+    ids=["empty", "odd", "huge", "forbidden-at-the-end", "in-parts", "forbidden-in-the-last-part"],
 )
 def test_arguments_of_any_size(guard, make_agent, done, steps, expected):
     """Empty, odd and huge arguments work, and the end of a huge one is read too."""

@@ -6,7 +6,7 @@ import inspect
 
 import pytest
 
-from demos import chroma_rag, personal_assistant, plant_agent
+from demos import chroma_rag, coding_agent, personal_assistant, plant_agent
 from tests.local_models.support import SMALL_MODEL, run
 
 
@@ -15,7 +15,7 @@ def plant():
     return importlib.reload(plant_agent)
 
 
-@pytest.mark.parametrize("demo", [chroma_rag, personal_assistant, plant_agent])
+@pytest.mark.parametrize("demo", [chroma_rag, coding_agent, personal_assistant, plant_agent])
 def test_a_demo_uses_public_names_only(demo):
     """People copy these."""
     imports = [node for node in ast.walk(ast.parse(inspect.getsource(demo))) if isinstance(node, ast.ImportFrom)]
@@ -53,6 +53,24 @@ def test_plant_agent_with_a_model_that_calls_tools(plant, server):
     output = run(plant.main, "--model", "ollama:echo", typed="Good morning, how are things?\nDana\n\n")
     assert "Paused on the call restart_conveyor({'line': 2})" in output
     assert plant.running[2]
+
+
+def test_coding_agent_with_scripted_calls():
+    """With a real small model: the forbidden push leaves `main` alone, and the allowed one publishes a branch."""
+    output = run(coding_agent.main, "--model", f"hf:{SMALL_MODEL}")
+    assert "Not run. This is not allowed." in output.replace("[memguard] ", "")
+    assert output.count("Not run.") == 1
+    assert output.endswith("Remote: {'main': 'Start', 'fix-typo': 'Fix a typo'}\n")
+
+
+def test_coding_agent_with_a_model_that_calls_tools(server):
+    """The model is given the rule as the result of its call, and is stopped when it only tries that call again."""
+    call = {"function": {"name": "run_shell", "arguments": {"command": "git push origin main"}}}
+    server.script = [{"content": "", "tool_calls": [call]}] * 5
+    output = run(coding_agent.main, "--model", "ollama:echo")
+    assert "git push origin main" in server.chats[1]["messages"][-1]["content"]
+    assert len(server.chats) == 3
+    assert output.endswith("Remote: {'main': 'Start'}\n")
 
 
 def test_personal_assistant(server, tmp_path):
