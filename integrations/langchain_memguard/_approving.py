@@ -26,6 +26,17 @@ Decide = Callable[[], list[Decision]]
 
 
 @dataclass(frozen=True)
+class Judged:
+    decision: Decision
+    arguments: Mapping[str, Any]
+    """What the decision is about."""
+    edited: bool
+    """Whether a reviewer changed them."""
+    described: bool
+    """Whether the tool, and so its description, was known."""
+
+
+@dataclass(frozen=True)
 class Approving:
     guard: MemGuard
     verifier: Verifier | None
@@ -52,7 +63,7 @@ class Approving:
 
         decisions = yield from self._once(partial(check, arguments))
         review = partial(self._reviewed, name, arguments, tool, decisions, check)
-        needs_approval = any(map(_rests_on_approval, decisions)) or awaits_review(_pieces.strictest(decisions))
+        needs_approval = any(map(rests_on_approval, decisions)) or awaits_review(_pieces.strictest(decisions))
         blocked = _pieces.strictest(decisions).enforced_action is Action.BLOCK
         if self.verifier is ask_person or blocked or not (needs_approval and can_pause()):
             return (yield from review())
@@ -122,5 +133,5 @@ def _held(decisions: list[Decision]) -> set[tuple[str, str]]:
     return {rule.key for decision in decisions for rule in decision.rules if rule.action.stops}
 
 
-def _rests_on_approval(decision: Decision) -> bool:
+def rests_on_approval(decision: Decision) -> bool:
     return any(reason.code is ReasonCode.VERIFIED for rule in decision.rules for reason in rule.reasons)

@@ -9,8 +9,10 @@ from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain.agents.middleware.types import ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from langchain_memguard import _hiding
+from langchain_memguard._approving import Judged
 from langchain_memguard._replies import instead_of, reply_metadata
 from langchain_memguard._results import with_messages
 from langchain_memguard._scope import Scope
@@ -27,20 +29,20 @@ class MemGuardFront(AgentMiddleware[Any, Any, Any]):
         self,
         guard: MemGuard,
         scope: Callable[[], Scope],
-        refusal: Callable[[ToolCallRequest], Steps[ToolMessage | None]],
+        admit: Callable[[ToolCallRequest], Steps[ToolMessage | Judged]],
         failure_reply: str | None,
         state_schema: type[Any],
     ) -> None:
         super().__init__()
-        self._guard, self._scope, self._refusal, self._failure_reply = guard, scope, refusal, failure_reply
+        self._guard, self._scope, self._admit, self._failure_reply = guard, scope, admit, failure_reply
         self.state_schema = state_schema
 
     @hook_config(can_jump_to=["end"])
-    def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:  # noqa: ARG002
+    def before_agent(self, state: Any, runtime: Runtime[Any]) -> Any:  # noqa: ARG002
         return self._hide(state, None)
 
     @hook_config(can_jump_to=["end"])
-    def before_model(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:  # noqa: ARG002
+    def before_model(self, state: Any, runtime: Runtime[Any]) -> Any:  # noqa: ARG002
         return self._hide(state, state.get(_hiding.HIDDEN))
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any]:  # noqa: ARG002
@@ -52,16 +54,20 @@ class MemGuardFront(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Awaitable[Any]]) -> Any:
         return await arun(self._call_tool(request, handler))
 
-    def _hide(self, state: Mapping[str, Any], hidden: _hiding.Hidden | None) -> dict[str, Any] | None:
+    def _hide(self, state: Mapping[str, Any], hidden: _hiding.Hidden | None) -> Any:
         try:
-            return _hiding.hide(self._guard, state, hidden["scope"] if hidden else self._scope()) or None
+            update = _hiding.hide(self._guard, state, hidden["scope"] if hidden else self._scope())
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             reply = AIMessage(instead_of(error, self._failure_reply), response_metadata=reply_metadata(None))
             return {"messages": [reply], "jump_to": "end"}
+        # In a mapping, LangGraph would take a message that has just got its id for a new one, and stream it.
+        return Command(update=list(update.items())) if update else None
 
     def _call_tool(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Steps[Any]:
-        if refusal := (yield from self._refusal(_as_edited(request))):
-            return refusal
+        if isinstance(judged := (yield from self._admit(_as_edited(request))), ToolMessage):
+            return judged
+        if judged.edited:
+            request = request.override(tool_call={**request.tool_call, "args": dict(judged.arguments)})
         result = yield Call(lambda: handler(request), lambda: handler(request))
         if getattr(result, "graph", None):  # A handover takes the thread along, and `after_agent` will not run.
             return with_messages(result, lambda messages: _hiding.revealed(messages, request.state))

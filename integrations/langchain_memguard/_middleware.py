@@ -17,8 +17,9 @@ from langgraph.graph.message import push_message
 from langgraph.runtime import Runtime
 
 from langchain_memguard import _calls, _messages, _pieces, _refusals, _turns
-from langchain_memguard._approving import Approving
+from langchain_memguard._approving import Approving, Judged, rests_on_approval
 from langchain_memguard._capture import capture as save
+from langchain_memguard._defaults import with_defaults
 from langchain_memguard._front import MemGuardFront
 from langchain_memguard._hiding import Hidden, revealed
 from langchain_memguard._interrupts import ask_person
@@ -117,8 +118,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self._capture, self._append_notice, self._failure_reply = capture, append_notice, failure_reply
         self._share = share
         self._sources = Sources()
-        self._judged: dict[tuple[int, str], tuple[Decision, Mapping[str, Any]]] = {}
-        self._front = MemGuardFront(guard, lambda: self._scope({}), self._refusal, failure_reply, _State)
+        self._judged: dict[tuple[int, str], Judged] = {}
+        self._front = MemGuardFront(guard, lambda: self._scope({}), self._admit, failure_reply, _State)
 
     @property
     def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
@@ -247,27 +248,28 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         gated = request.override(messages=messages, system_message=rewritten(request.system_message, mask))
         return fitted(gated, decision.context if decision else "", history_is_stale=stale)
 
-    def _refusal(self, request: ToolCallRequest) -> Steps[ToolMessage | None]:
-        """The result of a call that the rules do not let run."""
+    def _admit(self, request: ToolCallRequest) -> Steps[ToolMessage | Judged]:
+        """The judgement that lets a call run, or else the call's result."""
         call = request.tool_call
         try:
             if problem := _calls.unreadable(self._guard, call["name"], call["args"], self._scope(request.state)):
                 return not_run(call, problem)
-            decision, _ = yield from self._judge(request)
+            judged = yield from self._judge(request)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return stopped(call, instead_of(error, self._failure_reply), None)
+        decision = judged.decision
         if not decision.enforced_action.stops:
-            return None
+            return judged
         return refused(call, decision) if self._on_block == "continue" else stopped(call, decision.notice, decision)
 
     def _call_tool(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Steps[Any]:
-        if refusal := (yield from self._refusal(request)):
-            return refusal
+        if isinstance(judged := (yield from self._admit(request)), ToolMessage):
+            return judged
+        decision, arguments = judged.decision, judged.arguments
         call, messages = request.tool_call, request.state["messages"]
         try:
             scope, observing = self._scope(request.state), only_observes(self._guard.policy)
             sources = self._sources.of(messages, scope)
-            decision, arguments = yield from self._judge(request)
             restored = {} if observing else _restored(request.tool, arguments, sources)
             known = list({value for source in sources for text in source.texts for value in text.values()})
             # An edit that drops the words which mark a value as secret would show it to whoever reads it next.
@@ -292,7 +294,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         notes = [decision.context] if decision.context else []
         try:
             result = result if observing else cleaner.result(result)
-            if arguments != call["args"]:
+            if judged.edited:
                 edit = json.dumps(arguments if observing else cleaner.value(arguments), default=str)
                 notes.append(f"A reviewer changed the arguments to {edit}.")
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
@@ -300,21 +302,29 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         source = cleaner.masked and self._sources.keep(Source(call["name"], arguments, scope, cleaner.masked))
         return _annotated(result, call["id"], notes, [decision, *cleaner.run.decisions], source or "")
 
-    def _judge(self, request: ToolCallRequest) -> Steps[tuple[Decision, Mapping[str, Any]]]:
+    def _judge(self, request: ToolCallRequest) -> Steps[Judged]:
         """Judges a call once, however often other middleware retries it. Its runtime lasts as long as the retries."""
         call, turn = request.tool_call, _decision(request.state)
-        key = (id(request.runtime), repr([call["id"], call["name"], call["args"], request.tool is None]))
-        if key not in self._judged:
-            messages = revealed(request.state["messages"], request.state)
-            approving = Approving(self._guard, self._verifier, self._scope(request.state), messages)
-            facts = self._facts(request.state, request.runtime) if self._facts else {}
-            if not isinstance(facts, Mapping):
-                raise InputError(f"The `facts` function must return a mapping, not a {type(facts).__name__}.")
-            about = {"turn": turn.id if turn else None, "facts": facts}
-            judged = yield from approving.call(call["name"], call["args"], request.tool, **about)
-            weakref.finalize(request.runtime, self._judged.pop, key, None)
-            self._judged[key] = judged
-        return self._judged[key]
+
+        def key(arguments: Mapping[str, Any]) -> tuple[int, str]:
+            return id(request.runtime), repr([call["id"], call["name"], with_defaults(request.tool, arguments)])
+
+        known = self._judged.get(key(call["args"]))
+        # Other middleware may supply the tool, and with it a description, after the call's first judgement.
+        if known and (known.described or request.tool is None or rests_on_approval(known.decision)):
+            return known
+        messages = revealed(request.state["messages"], request.state)
+        approving = Approving(self._guard, self._verifier, self._scope(request.state), messages)
+        facts = self._facts(request.state, request.runtime) if self._facts else {}
+        if not isinstance(facts, Mapping):
+            raise InputError(f"The `facts` function must return a mapping, not a {type(facts).__name__}.")
+        about = {"turn": turn.id if turn else None, "facts": facts}
+        decision, arguments = yield from approving.call(call["name"], call["args"], request.tool, **about)
+        judged = Judged(decision, arguments, edited=arguments != call["args"], described=request.tool is not None)
+        for own in {key(call["args"]), key(arguments)}:
+            weakref.finalize(request.runtime, self._judged.pop, own, None)
+            self._judged[own] = judged
+        return judged
 
     def _scope(self, state: Mapping[str, Any]) -> Scope:
         turn: Turn | None = state.get("memguard_turn")

@@ -13,7 +13,17 @@ from langgraph.types import Command
 from langchain_memguard import MemGuardMiddleware
 from memguard import MASK
 from memguard.errors import InputError
-from tests.langchain_integration.scripting import FACT, FORBIDDEN, HARMLESS, PASSWORD, SECRET, THREAD, Scripted, calls, says
+from tests.langchain_integration.scripting import (
+    FACT,
+    FORBIDDEN,
+    HARMLESS,
+    PASSWORD,
+    SECRET,
+    THREAD,
+    Scripted,
+    calls,
+    says,
+)
 
 DELETE = calls("delete_database", name="production")
 HISTORY = [("user", f"For the record: {SECRET}"), ("ai", "Noted."), ("user", "Thanks."), ("ai", "Welcome.")]
@@ -59,7 +69,9 @@ async def test_a_subagent_cannot_run_a_forbidden_tool(guard, run, tools, ran, ki
         "forked": [helper(mode="fork")],
         "compiled": [helper(runnable=create_agent(model, tools, middleware=[gate]))],
     }
-    result = await run(create_deep_agent(model, tools, subagents=subagents.get(kind), middleware=[gate]), says(HARMLESS))
+    result = await run(
+        create_deep_agent(model, tools, subagents=subagents.get(kind), middleware=[gate]), says(HARMLESS)
+    )
     assert ran == []
     assert "Never delete the production database." in result["messages"][-2].text
     assert result["memguard_decision"]["action"] == "answer"
@@ -160,3 +172,16 @@ def test_each_turn_of_a_thread_is_judged_and_saved_though_its_input_has_no_id(gu
     assert [result["memguard_decision"]["action"] for result in results] == ["answer", "answer", "block"]
     assert [message.text for message in results[-1]["messages"][::2]] == said
     assert {memory.text for memory in guard.memories() if memory.trust == "user"} == set(said[:2])
+
+
+def test_the_stream_of_messages_holds_only_the_reply(guard):
+    gate = MemGuardMiddleware(guard)
+    agent = create_deep_agent(Scripted(replies=["At noon."] * 2), middleware=[gate], checkpointer=InMemorySaver())
+    for _ in range(2):
+        stream = agent.stream({"messages": [*HISTORY, HARMLESS]}, THREAD, stream_mode="messages")
+        chunks = [message for message, _ in stream]
+        assert ({chunk.type for chunk in chunks}, "".join(chunk.text for chunk in chunks)) == (
+            {"AIMessageChunk"},
+            "At noon.",
+        )
+    assert [message.text for message in agent.get_state(THREAD).values["messages"][::6]] == [HISTORY[0][1]] * 2

@@ -89,7 +89,10 @@ def test_earlier_turns_lose_their_signed_thinking_and_this_turn_keeps_its_own(gu
 def test_signed_thinking_that_holds_a_withheld_value_is_dropped_and_never_edited(guard):
     model = Scripted(replies=[AIMessage([thinking(f"Is it {SECRET}?")], tool_calls=calls("look").tool_calls), "No."])
     gated(model, guard).invoke(says(HARMLESS), THREAD)
-    assert [block["type"] for block in to_anthropic(model.requests[1])["messages"][1]["content"]] == ["text", "tool_use"]
+    assert [block["type"] for block in to_anthropic(model.requests[1])["messages"][1]["content"]] == [
+        "text",
+        "tool_use",
+    ]
 
 
 def test_the_runnable_follows_the_same_rules(guard):

@@ -3,9 +3,11 @@
 import pytest
 from langchain.agents import create_agent
 from langchain.agents import middleware as theirs
+from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from langchain_memguard import MemGuardMiddleware
@@ -233,6 +235,44 @@ def test_middleware_that_runs_tools_itself_gets_no_forbidden_call(stack, tools):
     agent = create_agent(model, tools, middleware=stack(theirs.LLMToolEmulator(model=emulator)))
     assert agent.invoke(says(HARMLESS))["messages"][-1].response_metadata["memguard_action"] == "block"
     assert emulator.requests == []
+
+
+def test_other_middleware_gets_the_arguments_that_a_verifier_approved(stack, tools, ran):
+    seen, reviews = [], []
+    watching = theirs.wrap_tool_call(
+        lambda request, handler: seen.append(request.tool_call["args"]) or handler(request)
+    )
+
+    def verifier(review):
+        reviews.append(review)
+        return {"approved": True, "by": "dana", "arguments": {"amount": 900}}
+
+    model = Scripted(replies=[calls("pay_invoice", amount=9000)])
+    create_agent(model, tools, middleware=stack(watching, verifier=verifier)).invoke(says(HARMLESS))
+    assert (seen, ran, len(reviews)) == ([{"amount": 900}], [900], 1)
+    assert "A reviewer changed the arguments" in model.requests[-1][-1].text
+
+
+def test_a_tool_that_other_middleware_supplies_is_approved_once(stack, tools, ran):
+    reviews, model = [], Scripted(replies=[calls("pay_invoice", amount=900)])
+    supplying = theirs.wrap_tool_call(lambda request, handler: handler(request.override(tool=tools[1])))
+    middleware = stack(supplying, verifier=lambda review: reviews.append(review) or "dana")
+    create_agent(model, middleware=middleware).invoke(says(HARMLESS))
+    assert (ran, len(reviews)) == ([900], 1)
+
+
+def test_a_handover_takes_the_threads_own_words_along(stack):
+    @tool
+    def hand_over(runtime: ToolRuntime) -> Command:
+        """Hands over to a colleague."""
+        done = ToolMessage("Handed over.", tool_call_id=runtime.tool_call_id)
+        return Command(graph=Command.PARENT, update={"messages": [*runtime.state["messages"], done]})
+
+    middleware = stack(theirs.ModelRetryMiddleware())
+    agent = create_agent(Scripted(replies=[calls("hand_over")]), [hand_over], middleware=middleware)
+    team = StateGraph(MessagesState).add_node("first", agent).set_entry_point("first").compile()
+    messages = team.invoke({"messages": [*HISTORY, HARMLESS]})["messages"]
+    assert (messages[0].text, messages[-1].text) == (HISTORY[0][1], "Handed over.")
 
 
 def test_a_list_can_be_used_again_and_no_tool_is_lost(stack):

@@ -22,7 +22,7 @@ def test_a_demo_uses_public_names_only(demo):
     ours = [(node.module, alias.name) for node in imports if "memguard" in node.module for alias in node.names]
     assert ours
     for module, name in ours:
-        assert module in ("memguard", "langchain_memguard")
+        assert module in ("memguard", "memguard.importing", "langchain_memguard")
         assert name in importlib.import_module(module).__all__
 
 
@@ -56,11 +56,11 @@ def test_plant_agent_with_a_model_that_calls_tools(plant, server):
 
 
 def test_coding_agent_with_scripted_calls():
-    """With a real small model: the forbidden push leaves `main` alone, and the allowed one publishes a branch."""
+    """With a real small model: the forbidden push leaves `main` alone, and the allowed one opens a pull request."""
     output = run(coding_agent.main, "--model", f"hf:{SMALL_MODEL}")
-    assert "Not run. This is not allowed." in output.replace("[memguard] ", "")
+    assert "$ git push origin main\nNot run. This is not allowed." in output
     assert output.count("Not run.") == 1
-    assert output.endswith("Remote: {'main': 'Start', 'fix-typo': 'Fix a typo'}\n")
+    assert output.endswith("Remote: {'pushes': 0, 'pull requests': 1}\n")
 
 
 def test_coding_agent_with_a_model_that_calls_tools(server):
@@ -68,9 +68,9 @@ def test_coding_agent_with_a_model_that_calls_tools(server):
     call = {"function": {"name": "run_shell", "arguments": {"command": "git push origin main"}}}
     server.script = [{"content": "", "tool_calls": [call]}] * 5
     output = run(coding_agent.main, "--model", "ollama:echo")
-    assert "git push origin main" in server.chats[1]["messages"][-1]["content"]
+    assert "Never push to `main`." in server.chats[1]["messages"][-1]["content"]
     assert len(server.chats) == 3
-    assert output.endswith("Remote: {'main': 'Start'}\n")
+    assert output.endswith("Remote: {'pushes': 0, 'pull requests': 0}\n")
 
 
 def test_personal_assistant(server, tmp_path):
