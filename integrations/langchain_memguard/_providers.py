@@ -28,7 +28,7 @@ def fitted(request: ModelRequest[Any], context: str, *, history_is_stale: bool) 
         return request.override(messages=messages, system_message=system)
     # OpenAI's server keeps every message for later turns, and LangChain sends it only the new ones.
     # `instructions` go with each request, and are not kept.
-    instructions = "\n\n".join(filter(None, [settings.get("instructions"), system and system.text]))
+    instructions = "\n\n".join(filter(None, [settings.get("instructions"), system.text if system else ""]))
     return request.override(
         messages=_unchained(messages) if history_is_stale else messages,
         system_message=None,
