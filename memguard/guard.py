@@ -27,6 +27,7 @@ from memguard.grants import Overrule, Verification
 from memguard.index.deriving import Progress
 from memguard.index.documents import document_id
 from memguard.index.masker import Masker
+from memguard.items.access import Items
 from memguard.memory import DEFAULT_NAMESPACE, Caller, CallerLike, Memory, MemoryLike
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
@@ -80,6 +81,7 @@ class MemGuard:
         self._errors: Counter[str] = Counter()
         self._store = Store.open(location, own, preset=preset, embeddings=embeddings, vectors=vectors)
         self._pipeline = Pipeline(self._store, None if judge is None else Judge(judge), rerank=rerank)
+        self._items = Items(self._store, None if judge is None else Judge(judge))
         with suppress(StoreError):  # `health` reports one that still cannot be finished.
             erasure.finish_interrupted(self._store)
 
@@ -112,6 +114,11 @@ class MemGuard:
     def audit(self) -> AuditTrail:
         """The record of every decision."""
         return AuditTrail(self._store, self._pipeline)
+
+    @property
+    def items(self) -> Items:
+        """The gated keys and values on which `langchain_memguard.GuardedStore` is built."""
+        return self._items
 
     # Gating
 

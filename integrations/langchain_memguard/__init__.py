@@ -13,11 +13,13 @@ from langchain_memguard._sync import SyncReport, sync_rules
 if TYPE_CHECKING:
     from langchain_memguard._chat import LocalChatModel, load_chat_model
     from langchain_memguard._middleware import MemGuardMiddleware
+    from langchain_memguard._store import GuardedStore
     from langchain_memguard._tools import recall_tool, remember_tool
 
 __all__ = [
     "GuardedRetriever",
     "GuardedRunnable",
+    "GuardedStore",
     "LocalChatModel",
     "MemGuardMiddleware",
     "Review",
@@ -27,6 +29,7 @@ __all__ = [
     "remember_tool",
     "sync_rules",
 ]
+_NEED_AGENTS = {"GuardedStore": "_store", "MemGuardMiddleware": "_middleware"}
 
 
 def __getattr__(name: str) -> object:
@@ -34,15 +37,15 @@ def __getattr__(name: str) -> object:
         return getattr(import_module("langchain_memguard._tools"), name)
     if name in ("LocalChatModel", "load_chat_model"):
         return getattr(import_module("langchain_memguard._chat"), name)
-    if name != "MemGuardMiddleware":
+    if name not in _NEED_AGENTS:
         raise AttributeError(f"module 'langchain_memguard' has no attribute {name!r}")
     try:
-        return import_module("langchain_memguard._middleware").MemGuardMiddleware
+        return getattr(import_module(f"langchain_memguard.{_NEED_AGENTS[name]}"), name)
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in ("langchain", "langgraph"):
             raise
         raise ImportError(
-            "MemGuardMiddleware needs LangChain's agents. Install the `agents` extra, or run `pip install langchain`."
+            f"{name} needs LangChain's agents. Install the `agents` extra, or run `pip install langchain`."
         ) from error
 
 

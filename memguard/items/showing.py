@@ -1,0 +1,121 @@
+"""Applies the gate's verdict to an item."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from memguard.decision import Decision, ReasonCode, Verdict
+from memguard.evidence.closest import closest_passages
+from memguard.evidence.finding import Found, _as_evidence
+from memguard.evidence.hit import Hit
+from memguard.gate.decide import decide
+from memguard.gate.inputs import Evidence, Matches, Range
+from memguard.gate.restrictions import evidence_restrictions
+from memguard.gate.text import MASK
+from memguard.index.documents import document_id
+from memguard.index.masker import Masker
+from memguard.index.view import View
+from memguard.items import fields
+from memguard.items.fields import Value
+from memguard.items.versions import Path, Version, path_of
+from memguard.memory import Key
+from memguard.reading.clauses import Clause
+from memguard.request import Request
+from memguard.results import masked_outside_payloads, masks_in
+from memguard.rules.matching import match_rules
+
+_TAG = 12
+
+
+@dataclass(frozen=True, slots=True)
+class ShownItem:
+    """An item as one caller may see it. `verdict` and `decision` are for the application, since they name its place."""
+
+    path: Path
+    key: str
+    value: Value
+    created_at: datetime
+    updated_at: datetime
+    score: float | None
+    verdict: Verdict
+    decision: Decision
+
+
+def alias(secret: bytes, name: str, shown: str) -> str:
+    """A masked key or label gets a tag, by which it can still be told from others and found again."""
+    return name if shown == name else f"{shown}~{document_id(secret, f'item {name}')[-_TAG:]}"
+
+
+def is_alias_of(secret: bytes, name: str, shown: str) -> bool:
+    return MASK in shown and shown.endswith(alias(secret, name, ""))
+
+
+def shown_path(secret: bytes, namespace: str, view: View) -> Path:
+    return tuple(alias(secret, label, Masker(view).for_model(label)) for label in path_of(namespace))
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """One request's way through the gate. Like its view, it is valid only while the store is locked."""
+
+    request: Request
+    view: View
+    clauses: tuple[Clause, ...]
+    matches: Matches
+    """The rules that the request's words meet."""
+    secret: bytes
+
+    def judge(self, decision_id: str, hits: Sequence[Hit]) -> tuple[list[Evidence], Matches, Decision]:
+        evidence = [_as_evidence(hit, self.request, self.view) for hit in hits]
+        matches = replace(self.matches, guards=self._guards(hits, evidence))
+        return evidence, matches, decide(decision_id, self.request, evidence, matches, self.view.policy)
+
+    def rehearse(self, version: Version) -> ShownItem:
+        """What the caller would get with no verification. Nothing is recorded, so it must never be returned."""
+        [evidence], _, decision = self.judge("", [Hit(version.entry)])
+        return self.show(version, evidence, decision, None)
+
+    def show(self, version: Version, evidence: Evidence, decision: Decision, score: float | None) -> ShownItem:
+        memory, stored = evidence.memory, version.stored
+        verdict = next(own for own in (*decision.evidence, *decision.rules) if own.key == memory.key)
+        hidden = fields.ranges_by_field(stored.pieces, self._hidden(evidence, verdict))
+        released = frozenset([memory.key] if verdict.released else [])
+
+        def mask(number: int, _: str, text: str) -> str:
+            repeats = masks_in(text.replace(MASK, "-" * len(MASK)), self._masked(text, released))
+            return masked_outside_payloads(text, [*hidden.get(number, ()), *repeats])
+
+        key, value = fields.rewritten(stored.key, stored.value or {}, mask)
+        if verdict.withheld and any(_hides_all(reason.code, reason.field) for reason in verdict.reasons):
+            value = dict.fromkeys(value, MASK)
+        path = shown_path(self.secret, memory.namespace, self.view)
+        key = alias(self.secret, stored.key, key)
+        return ShownItem(path, key, value, stored.created_at, stored.updated_at, score, verdict, decision)
+
+    def _masked(self, text: str, released: frozenset[Key]) -> str:
+        return Masker(self.view).for_model(text.replace(MASK, "-" * len(MASK)), released)
+
+    def _hidden(self, evidence: Evidence, verdict: Verdict) -> list[Range]:
+        policy = self.view.policy
+        return [
+            restriction.hides
+            for restriction in evidence_restrictions(evidence, self.request.caller, self.request.now, policy)
+            if restriction.hides
+            and policy.enforces(restriction.action, verdict.namespace)
+            and (not evidence.verified_by or restriction.reason in verdict.reasons)
+        ]
+
+    def _guards(self, hits: Sequence[Hit], evidence: Sequence[Evidence]) -> dict[Key, str]:
+        """A key or a listing has no words for a rule to meet, so every item is judged as a recall's bystanders are."""
+        if not (hits and self.clauses):
+            return {}
+        bystanders = tuple(replace(item, answers=0.0) for item in (evidence[0], *evidence))
+        found = Found(bystanders, (), closest_passages(hits, self.clauses[0]))
+        return dict(match_rules(self.request, found, self.view).guards)
+
+
+def _hides_all(code: ReasonCode, label: str | None) -> bool:
+    """Whether a reason is about the whole item, and so also about the fields that are not in its memory's text."""
+    return code in (ReasonCode.GUARDED_BY_RULE, ReasonCode.UNREAD) or label is not None
