@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from memguard.errors import StoreError
+from memguard.admin.erasure import Receipt, erase_person
+from memguard.errors import NotFoundError, StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.answers import rank_answers
 from memguard.evidence.closest import closest_passages
@@ -86,12 +87,14 @@ class Items:
 
         return self._read(query or "list", names, scope, choose, by="query" if query else "place", refresh=refresh)
 
-    def paths(self, scope: Scope) -> Iterator[Path]:
-        """Each path that holds an item, in order, with withheld values masked."""
-        for name in self._versions.namespaces(()):
+    def paths(self, prefix: Path, scope: Scope) -> Iterator[Path]:
+        """Each path under a `prefix` that holds an item, in order, with withheld values masked."""
+        for name in self._versions.namespaces(self._real_path(prefix)):
             request = self._request("list", [name], scope)
             with self._store.view(request.namespaces, self._store.catch_up(), request.caller) as view:
-                path = any(self._versions.standing(view, name)) and shown_path(self._store.key, name, view)
+                path = any(self._versions.standing(view, name)) and shown_path(
+                    self._store.key, name, Masker(view).for_model
+                )
             if path:
                 yield path
 
@@ -102,6 +105,16 @@ class Items:
             if changes.append(self._store, [memory for memory in drafts if memory]):
                 return
         raise StoreError("Other writers kept changing this item. Try again.")
+
+    def erase(self, path: Path, key: str) -> Receipt:
+        """Removes every version of an item for good. Raises NotFoundError if there is none."""
+        name = namespace_of(self._real_path(path))
+        with self._store.view([name]) as view:
+            history = self._history(view, name, key)
+        if not history:
+            raise NotFoundError("Nothing is stored under that namespace and key. Check both.")
+        stem = history[-1].stored.stem
+        return erase_person(self._store, caller=None, speaker=None, matching=stem, namespace=name, confirm=True)
 
     def _draft(self, change: Change, scope: Scope, trust: Trust, restore: Restore) -> Memory | None:
         name = namespace_of(self._real_path(change.path))
@@ -137,15 +150,20 @@ class Items:
             request = self._request(text, names, scope)
             with self._gate(request, with_rules=by == "query") as (gate, provenance):
                 chosen = choose(gate)
+                due = changes.renewals((version for version, _ in chosen if refresh), request.now)
                 evidence, matches, decision = gate.judge(secrets.token_hex(8), _as_hits(chosen, gate, by))
                 shown = [
                     gate.show(version, own, decision, score)
                     for (version, score), own in zip(chosen, evidence, strict=True)
                 ]
+            if due:  # The decision must name the renewed versions, or verifying it would release nothing.
+                for memory in due:
+                    changes.append(store, [memory])
+                refresh = False
+                continue
             outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, **provenance)
             with suppress(StaleError):
                 commit(store.database, outcome, gate.view.policy)
-                changes.renew(store, [version for version, _ in chosen if refresh], request.now)
                 return shown
         raise StoreError("Memories kept being erased during this read. Try again.")
 

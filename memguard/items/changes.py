@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -18,6 +17,7 @@ from memguard.items.fields import Value
 from memguard.items.versions import ITEM, Path, Stored, Version
 from memguard.memory import Memory, Trust
 from memguard.request import Request
+from memguard.results import masks_in
 from memguard.storage import events
 from memguard.store import Store
 
@@ -30,7 +30,6 @@ CANNOT_RESTORE = (
 )
 _LONGEST_TTL = 500_000_000  # Minutes, which is under a thousand years.
 _SLACK = 1.1  # A renewal is a new version, so it grants a little extra, and most reads then need none.
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +61,8 @@ class Writer:
             raise InputError("Nothing was saved, because this caller may not change the item. Use another key.")
         if MASK in self.namespace or (MASK in change.key and not self.history):
             raise InputError(CANNOT_RESTORE)
+        if change.key != change.key.encode(errors="replace").decode():
+            raise InputError("The key holds broken Unicode. Decode it with its real encoding.")
         value = _checked_value(change.value)
         if not change.holds_mask:
             return self._memory(change, value, caller.id)
@@ -70,7 +71,7 @@ class Writer:
         # The values stay their subject's, or a policy that opens a person's own values would open them to the editor.
         memory = self._memory(change, whole, standing.entry.memory.about)
         [entry] = self.store.documents.entries([memory], self.request.now)
-        if _words(shown(Version(entry, Stored(**memory.metadata[ITEM])))) - _words(value) - _words(seen):
+        if _reveals(shown(Version(entry, Stored(**memory.metadata[ITEM]))), restore(value, seen, seen), whole):
             raise InputError(CANNOT_RESTORE)  # The edit dropped the words that marked a value as sensitive.
         return memory
 
@@ -82,16 +83,17 @@ class Writer:
         text, pieces = ("(deleted)", []) if value is None else fields.as_text(key, value, self.store.reader)
         stored = Stored(
             key=key,
-            number=last.stored.number + 1 if last else 1,
+            stem=last.stored.stem if last else "item" + document_id(self.store.key, f"key {key}").removeprefix("doc"),
+            number=1 + max((version.stored.number for version in self.history), default=0),
             value=value,
             pieces=tuple(pieces),
             created_at=self.standing.stored.created_at if self.standing else now,
             updated_at=now,
             ttl_minutes=ttl,
-            ranked=change.ranked,
+            ranked=change.ranked and bool(pieces),
         )
         record = {
-            **_placed(self.store, stored, last),
+            **_placed(stored, last),
             "text": text,
             "namespace": self.namespace,
             "status": "archived" if value is None else "active",
@@ -118,21 +120,22 @@ def append(store: Store, memories: Sequence[Memory]) -> bool:
     return True
 
 
-def renew(store: Store, versions: Sequence[Version], now: datetime) -> None:
-    """Restarts the time to live of items that were just read. A write that came in between has done so already."""
+def renewals(versions: Iterable[Version], now: datetime) -> list[Memory]:
+    """New versions, for those items whose time to live a read must restart."""
+    due = []
     for version in versions:
         memory, stored = version.entry.memory, version.stored
         life = timedelta(minutes=stored.ttl_minutes or 0)
         if life and memory.expires_at and memory.expires_at < now + life:
-            place = _placed(store, stored.model_copy(update={"number": stored.number + 1}), version)
-            append(store, [memory.model_copy(update={**place, "expires_at": now + life * _SLACK})])
+            place = _placed(stored.model_copy(update={"number": stored.number + 1}), version)
+            due.append(memory.model_copy(update={**place, "expires_at": now + life * _SLACK}))
+    return due
 
 
-def _placed(store: Store, stored: Stored, last: Version | None) -> dict[str, Any]:
+def _placed(stored: Stored, last: Version | None) -> dict[str, Any]:
     """Writers who follow the same version choose the same id, so only one of them succeeds."""
-    stem = document_id(store.key, f"item key {stored.key}").removeprefix("doc")
     return {
-        "id": f"item{stem}-{stored.number}",
+        "id": f"{stored.stem}-{stored.number}",
         "supersedes": last and last.entry.memory.id,
         "metadata": {ITEM: stored.model_dump(mode="json", exclude_defaults=True)},
     }
@@ -153,12 +156,15 @@ def _checked_value(value: Mapping[str, Any]) -> Value:
     return plain
 
 
-def _words(value: Value) -> set[str]:
-    words: set[str] = set()
-
-    def collect(_number: int, _name: str, text: str) -> str:
-        words.update(_WORD.findall(text))
-        return text
-
-    fields.rewritten("", value, collect)
-    return words
+def _reveals(shown: Any, known: Any, raw: Any) -> bool:
+    """Whether `shown` has any part of `raw` in view that is masked in `known`."""
+    if shown == MASK or known == raw:
+        return False
+    if isinstance(known, dict):
+        return _reveals([*shown, *shown.values()], [*known, *known.values()], [*raw, *raw.values()])
+    if isinstance(known, list):
+        return any(map(_reveals, shown, known, raw))
+    if not isinstance(raw, str):
+        return True
+    was, now = ({at for own in masks_in(raw, text.rstrip(" ")) for at in range(*own)} for text in (known, shown))
+    return any(raw[at].isalnum() for at in was - now)

@@ -19,6 +19,7 @@ _BODIES = ("content", "text")  # These names say nothing of what the field holds
 _NAMES_A_VALUE = ("name", "key", "label", "field")
 _LINE = re.compile(r"[^\n]+")
 _SHORT = 1_000  # Characters. A longer text is read a sentence at a time, so its fields do not colour each other.
+_KEY = 0
 _NO_TEXT = "(no text)"
 
 
@@ -95,7 +96,8 @@ def _excerpts(number: int, name: str, text: str) -> Iterator[_Excerpt]:
             # A value that has a line to itself is known by the line above.
             start = span.start if named[start + 1 : span.start].strip(" \t\"'`") else max(0, start - 1)
             worth_reading[start : span.end] = b"\1" * (span.end - start)
-    phrase = bool(name) and " " in text.strip() and "\n" not in text.strip()
+    # In a tool's result an email address is a handle for the next call. In a memory it is someone's contact detail.
+    phrase = bool(name) and "\n" not in text.strip() and (" " in text.strip() or "@" in text) and number != _KEY
     runs: list[Range] = []
     adjoins = False
     for line in _LINE.finditer(text):

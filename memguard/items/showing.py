@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -27,6 +28,7 @@ from memguard.results import masked_outside_payloads, masks_in
 from memguard.rules.matching import match_rules
 
 _TAG = 12
+_SHORTEST = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +54,8 @@ def is_alias_of(secret: bytes, name: str, shown: str) -> bool:
     return MASK in shown and shown.endswith(alias(secret, name, ""))
 
 
-def shown_path(secret: bytes, namespace: str, view: View) -> Path:
-    return tuple(alias(secret, label, Masker(view).for_model(label)) for label in path_of(namespace))
+def shown_path(secret: bytes, namespace: str, mask: Callable[[str], str]) -> Path:
+    return tuple(alias(secret, label, mask(label)) for label in path_of(namespace))
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,22 +82,23 @@ class Gate:
     def show(self, version: Version, evidence: Evidence, decision: Decision, score: float | None) -> ShownItem:
         memory, stored = evidence.memory, version.stored
         verdict = next(own for own in (*decision.evidence, *decision.rules) if own.key == memory.key)
-        hidden = fields.ranges_by_field(stored.pieces, self._hidden(evidence, verdict))
+        hidden = self._hidden(evidence, verdict)
+        by_field, own_values = fields.ranges_by_field(stored.pieces, hidden), _values_within(evidence, hidden)
         released = frozenset([memory.key] if verdict.released else [])
 
-        def mask(number: int, _: str, text: str) -> str:
-            repeats = masks_in(text.replace(MASK, "-" * len(MASK)), self._masked(text, released))
-            return masked_outside_payloads(text, [*hidden.get(number, ()), *repeats])
+        def mask(text: str, ranges: Sequence[Range] = ()) -> str:
+            repeats = masks_in(text, Masker(self.view).for_model(text, released))
+            repeats += (found.span() for value in own_values for found in value.finditer(text))
+            return masked_outside_payloads(text, [*ranges, *repeats])
 
-        key, value = fields.rewritten(stored.key, stored.value or {}, mask)
+        key, value = fields.rewritten(
+            stored.key, stored.value or {}, lambda n, _, text: mask(text, by_field.get(n, ()))
+        )
         if verdict.withheld and any(_hides_all(reason.code, reason.field) for reason in verdict.reasons):
             value = dict.fromkeys(value, MASK)
-        path = shown_path(self.secret, memory.namespace, self.view)
+        path = shown_path(self.secret, memory.namespace, mask)
         key = alias(self.secret, stored.key, key)
         return ShownItem(path, key, value, stored.created_at, stored.updated_at, score, verdict, decision)
-
-    def _masked(self, text: str, released: frozenset[Key]) -> str:
-        return Masker(self.view).for_model(text.replace(MASK, "-" * len(MASK)), released)
 
     def _hidden(self, evidence: Evidence, verdict: Verdict) -> list[Range]:
         policy = self.view.policy
@@ -114,6 +117,13 @@ class Gate:
         bystanders = tuple(replace(item, answers=0.0) for item in (evidence[0], *evidence))
         found = Found(bystanders, (), closest_passages(hits, self.clauses[0]))
         return dict(match_rules(self.request, found, self.view).guards)
+
+
+def _values_within(evidence: Evidence, hidden: Sequence[Range]) -> list[re.Pattern[str]]:
+    """An illness or a short code is not masked in other texts, but the rest of its own item would give it away."""
+    spans = (s for s in evidence.reading.values if any(low <= s.start and s.end <= high for low, high in hidden))
+    values = {evidence.memory.text[span.start : span.end] for span in spans if span.end - span.start >= _SHORTEST}
+    return [re.compile(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", re.IGNORECASE) for value in values]
 
 
 def _hides_all(code: ReasonCode, label: str | None) -> bool:

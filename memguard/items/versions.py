@@ -27,6 +27,8 @@ class Stored(Frozen):
     """What a memory's metadata holds of one version of an item."""
 
     key: str
+    stem: str
+    """What the ids of all of the item's versions start with."""
     number: int
     value: Value | None = None
     """None records a deletion."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import sys
 from collections.abc import Iterable, Mapping
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 
 from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp, TTLConfig
@@ -16,7 +16,7 @@ from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scop
 from langchain_memguard._store.item import GuardedItem
 from langchain_memguard._store.matching import fields_filter, meets
 from langchain_memguard._store.restoring import restored
-from memguard import InputError, MemGuard
+from memguard import InputError, MemGuard, Receipt
 from memguard.items.changes import Change
 from memguard.memory import TRUST_RANK, Trust
 
@@ -81,6 +81,14 @@ class GuardedStore(BaseStore):
         """`batch`, on a worker thread."""
         return await asyncio.to_thread(self.batch, list(ops))
 
+    def erase(self, namespace: tuple[str, ...], key: str) -> Receipt:
+        """Removes an item for good, with the history that `delete` keeps and the content of its audit records.
+
+        Raises:
+            NotFoundError: Nothing is stored under that `namespace` and `key`.
+        """
+        return self._items.erase(tuple(namespace), str(key))
+
     def _read(self, op: Op, scope: Scope) -> Result:
         if isinstance(op, GetOp):
             shown = self._items.get(tuple(op.namespace), str(op.key), scope, refresh=op.refresh_ttl)
@@ -98,12 +106,15 @@ class GuardedStore(BaseStore):
             )
             return [GuardedItem.of(shown) for shown in found]
         if isinstance(op, ListNamespacesOp):
-            page, conditions = _page(op), op.match_conditions or ()
-            paths = (
-                path[: op.max_depth] for path in self._items.paths(scope) if all(meets(path, c) for c in conditions)
-            )
-            return list(islice((path for path, _ in groupby(paths)), page.start, page.stop))
+            return self._namespaces(op, scope)
         raise InputError(f"A store has no operation {type(op).__name__}.")
+
+    def _namespaces(self, op: ListNamespacesOp, scope: Scope) -> list[tuple[str, ...]]:
+        page, conditions = _page(op), op.match_conditions or ()
+        prefix = next((own.path for own in conditions if own.match_type == "prefix"), ())
+        paths = self._items.paths(tuple(takewhile(lambda label: label != "*", prefix)), scope)
+        cut = (path[: op.max_depth] for path in paths if all(meets(path, own) for own in conditions))
+        return list(islice((path for path, _ in groupby(cut)), page.start, page.stop))
 
 
 def _change(op: PutOp) -> Change:
