@@ -70,10 +70,15 @@ class Items:
         *,
         query: str | None,
         where: Callable[[Value], bool] | None,
+        prefilter: bool,
         page: slice,
         refresh: bool,
     ) -> list[ShownItem]:
-        """A `page` of the items under a `prefix`, gated and recorded. `where` sees only what the caller may."""
+        """A `page` of the items under a `prefix`, gated and recorded.
+
+        `where` decides by what the caller may see. `prefilter` promises that masking never makes a value pass it, so
+        that an item whose stored value fails need not be gated.
+        """
         names = self._versions.namespaces(self._real_path(prefix))
         vector = None
         if query and names:
@@ -82,6 +87,8 @@ class Items:
 
         def choose(gate: Gate) -> list[_Scored]:
             found = self._ordered(gate.view, names, vector, None if where else page.stop)
+            if where and prefilter:
+                found = (own for own in found if where(own[0].stored.value or {}))
             kept = (own for own in found if where is None or where(gate.rehearse(own[0]).value))
             return list(islice(kept, page.start, page.stop))
 

@@ -18,6 +18,9 @@ Value = dict[str, Any]
 _BODIES = ("content", "text")  # These names say nothing of what the field holds.
 _NAMES_A_VALUE = ("name", "key", "label", "field")
 _LINE = re.compile(r"[^\n]+")
+# A tool's result leaves these unread, but in a memory they are short notes, email addresses and short codes.
+_TELLING_FIELD = re.compile(r"[^\n @]*[ @][^\n]*|\d{3}")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d+\.) +[^\W\d_]+ \w")
 _SHORT = 1_000  # Characters. A longer text is read a sentence at a time, so its fields do not colour each other.
 _KEY = 0
 _NO_TEXT = "(no text)"
@@ -96,12 +99,15 @@ def _excerpts(number: int, name: str, text: str) -> Iterator[_Excerpt]:
             # A value that has a line to itself is known by the line above.
             start = span.start if named[start + 1 : span.start].strip(" \t\"'`") else max(0, start - 1)
             worth_reading[start : span.end] = b"\1" * (span.end - start)
-    # In a tool's result an email address is a handle for the next call. In a memory it is someone's contact detail.
-    phrase = bool(name) and "\n" not in text.strip() and (" " in text.strip() or "@" in text) and number != _KEY
+    whole = bool(name) and number != _KEY and bool(_TELLING_FIELD.fullmatch(text.strip()))
     runs: list[Range] = []
     adjoins = False
     for line in _LINE.finditer(text):
-        if taken := phrase or 1 in worth_reading[shift + line.start() : shift + line.end()]:
+        if (
+            taken := whole
+            or bool(_BULLET.match(line[0]))
+            or 1 in worth_reading[shift + line.start() : shift + line.end()]
+        ):
             runs.append((runs.pop()[0] if adjoins else line.start(), line.end()))
         adjoins = taken
     for start, end in runs:

@@ -43,6 +43,8 @@ SENSITIVE = [
     ({"name": "PIN", "value": 4821}, "4821"),
     ({"question": "What is the gym locker code?", "answer": "9034"}, "9034"),
     ({"name": "Ana", "diagnosis": "diabetes"}, "diabetes"),
+    ({"pin": 731}, "731"),
+    ({"content": "- likes tea\n- has HIV\n"}, "HIV"),
     ({"email": "ana@example.com"}, "ana@example.com"),
     ({"keys": {KEY: "active", KEY[:-1] + "Z": "revoked"}}, KEY[:-1]),
     ({"content": f"HOST=db\nAPI_KEY={KEY}\nDEBUG=1\n"}, KEY),
@@ -166,11 +168,12 @@ def test_a_mask_moves_nothing(empty, store, namespace, key, value):
     assert len(empty.memories()) == 1
 
 
-def test_an_edit_cannot_drop_the_words_that_mark_a_value(store):
-    store.put(HOME, "k", {"name": "diagnosis", "value": "diabetes"})
+@pytest.mark.parametrize("guesses", [[], [{"id": "730"}, {"id": "731"}]])
+def test_an_edit_cannot_drop_the_words_that_mark_a_value(store, guesses):
+    store.put(HOME, "k", {"name": "pin", "value": "731"})
     assert store.get(HOME, "k").value["value"] == MASK
     with pytest.raises(InputError, match="Nothing was saved"):
-        store.put(HOME, "k", {"name": "id", "value": MASK, "refs": [{"id": "asthma"}, {"id": "diabetes"}]})
+        store.put(HOME, "k", {"name": "page", "value": MASK, "guesses": guesses})
 
 
 def test_an_editor_does_not_become_the_subject_of_a_value():
@@ -188,6 +191,14 @@ def test_a_filter_treats_a_right_guess_as_it_does_a_wrong_one(store, test):
     store.put(HOME, "k", {"card": {"pin": 4821}})
     found = [len(store.search(HOME, filter={"card": {"pin": test(guess)}})) for guess in (1111, 4821, 9999)]
     assert len(set(found)) == 1
+
+
+@pytest.mark.parametrize(
+    "test", [lambda text: {"password": {"$gte": text}}, lambda text: {text: None}, lambda text: {"note": text}]
+)
+def test_a_filter_learns_nothing_from_a_masked_text_or_name(store, test):
+    store.put(HOME, "k", {**LOGIN, SECRET: 1, "note": SECRET})
+    assert len({len(store.search(HOME, filter=test(guess))) for guess in ("Ant", SECRET, "Zebra")}) == 1
 
 
 @pytest.mark.parametrize("ttl", [None, 60])
@@ -376,7 +387,7 @@ def test_an_export_restores_items(empty, store, tmp_path):
         store.put(HOME, "k", {"city": city, **LOGIN})
     empty.export(tmp_path / "all.jsonl")
     with MemGuard() as guard:
-        import_contents(guard, read_file(tmp_path / "all.jsonl"))
+        import_contents(guard, [read_file(tmp_path / "all.jsonl")])
         moved = GuardedStore(guard)
         assert moved.get(HOME, "k") == store.get(HOME, "k")
         moved.delete(HOME, "k")

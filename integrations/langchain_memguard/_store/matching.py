@@ -9,7 +9,7 @@ from typing import Any
 
 from langgraph.store.base import MatchCondition
 
-from memguard import InputError
+from memguard import MASK, InputError
 
 Test = Callable[[Any], bool]
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
@@ -35,6 +35,18 @@ def value_filter(wanted: Any) -> Test:
 def fields_filter(wanted: Mapping[str, Any]) -> Test:
     tests = {name: value_filter(inner) for name, inner in wanted.items()}
     return lambda value: isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())
+
+
+def masks_can_meet(wanted: Any) -> bool:
+    """Whether a masked value could pass a filter that the stored value fails."""
+    if isinstance(wanted, Mapping):
+        return any(
+            name == "$ne" or (name in _ORDERS and isinstance(inner, str)) or masks_can_meet([name, inner])
+            for name, inner in wanted.items()
+        )
+    if isinstance(wanted, list | tuple):
+        return any(map(masks_can_meet, wanted))
+    return wanted is None or MASK in str(wanted)
 
 
 def meets(path: tuple[str, ...], condition: MatchCondition) -> bool:

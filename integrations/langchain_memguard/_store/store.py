@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby, islice, takewhile
 
 from langgraph.prebuilt.tool_node import ToolInvocationError
-from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp, TTLConfig
+from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp, TTLConfig
 
 from langchain_memguard._replies import check_options
 from langchain_memguard._restoring import holds_mask
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._store.item import GuardedItem
-from langchain_memguard._store.matching import fields_filter, meets
+from langchain_memguard._store.matching import fields_filter, masks_can_meet, meets
 from langchain_memguard._store.restoring import restored
 from memguard import InputError, MemGuard, Receipt
 from memguard.items.changes import Change
@@ -101,10 +101,11 @@ class GuardedStore(BaseStore):
                 scope,
                 query=op.query and op.query.strip(),
                 where=fields_filter(op.filter) if op.filter else None,
+                prefilter=not masks_can_meet(op.filter),
                 page=_page(op),
                 refresh=op.refresh_ttl,
             )
-            return [GuardedItem.of(shown) for shown in found]
+            return list[SearchItem](map(GuardedItem.of, found))
         if isinstance(op, ListNamespacesOp):
             return self._namespaces(op, scope)
         raise InputError(f"A store has no operation {type(op).__name__}.")
