@@ -87,6 +87,7 @@ def test_exports():
     assert langchain_memguard.__all__ == [
         "GuardedRetriever",
         "GuardedRunnable",
+        "GuardedStore",
         "LocalChatModel",
         "MemGuardMiddleware",
         "Review",
