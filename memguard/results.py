@@ -83,7 +83,7 @@ class Finder:
     def _found(self, name: str, text: str) -> list[Range]:
         lead = f"{as_words(name)}: " if name else ""
         whole, ranges = lead + text, []
-        certain = (span for span in certain_values(whole) if not _is_handle(whole, span))
+        certain = (span for span in certain_values(whole) if not is_handle(whole, span))
         for span in (*certain, *self._read(whole)):
             start, end = max(span.start - len(lead), 0), span.end - len(lead)
             if start < end and self._withholds(value := text[start:end], span.kind):
@@ -107,7 +107,7 @@ class Finder:
             self._values.add(Entry(0, _as_memory(value), datetime.now(UTC), reading, None))
 
     def _read(self, text: str) -> Iterator[Span]:
-        for start, end, name in _readable(text):
+        for start, end, name in readable(text):
             words = f"{name}: {text[start:end]}" if name else text[start:end]
             template = _WITH_DIGITS.sub(lambda token: "1234" if len(token[0]) > 3 else "1", words)
             if words not in self._spans and self._harmless[template] < _ROWS_SAMPLED:
@@ -136,7 +136,7 @@ class Finder:
             for part in parts:
                 value = words[part.start : part.end]
                 numeric = 2 * sum(map(str.isdigit, value)) > len(value)
-                if (numeric or span.kind != "number") and not _is_handle(words, part):
+                if (numeric or span.kind != "number") and not is_handle(words, part):
                     yield part
 
 
@@ -164,7 +164,7 @@ def masked_outside_payloads(text: str, ranges: Sequence[Range]) -> str:
     )
 
 
-def _readable(text: str) -> Iterator[tuple[int, int, str]]:
+def readable(text: str) -> Iterator[tuple[int, int, str]]:
     """The ranges that hold a sentence or a field's value, each with the field's name."""
     for line in _LINE.finditer(text):
         named = _NAMED.fullmatch(line[0]) if len(line[0]) < 200 else None
@@ -189,7 +189,7 @@ def _is_prose(text: str) -> bool:
     return words >= 3 and 2 * words >= len(tokens) and words > 4 * code and "  " not in text.strip()
 
 
-def _is_handle(text: str, span: Span) -> bool:
+def is_handle(text: str, span: Span) -> bool:
     before = as_words(text[max(0, span.start - 40) : span.start]).rpartition("\n")[2]
     handle = _HANDLE.search(before)
     if handle is None or span.kind not in IDENTIFIERS or _SENSITIVE_NAME.search(before):

@@ -52,7 +52,7 @@ def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
     if request.kind == "recall":
         visible = (h for h in fold_repeats(hits, request) if request.caller.may_see(latest_copy(h.entry, view).memory))
         hits = _first(visible, request.k, view)
-    evidence = tuple(_as_evidence(timeline.dated(hit), request, view) for hit in hits)
+    evidence = tuple(as_evidence(timeline.dated(hit), request, view) for hit in hits)
     private = private_words(request.text, ((clause.text, clause.encoded) for clause in clauses or analysis.telling))
     return Found(evidence, clauses, passages, private)
 
@@ -67,7 +67,7 @@ def _first(hits: Iterable[Hit], count: int, view: View) -> list[Hit]:
     return taken
 
 
-def _as_evidence(hit: Hit, request: Request, view: View) -> Evidence:
+def as_evidence(hit: Hit, request: Request, view: View) -> Evidence:
     entry, memory = hit.entry, hit.entry.memory
     overruled_by = view.reading_overruled_by(memory)
     # A verification is kept for the request that it was meant for, not spent on a bystander.

@@ -12,7 +12,7 @@ from memguard.gate.inputs import Range
 from memguard.memory import Memory
 from memguard.reading.patterns import certain_values
 from memguard.reading.reader import Reader
-from memguard.results import _is_handle, _readable, as_words
+from memguard.results import as_words, is_handle, readable
 
 Value = dict[str, Any]
 _BODIES = ("content", "text")  # These names say nothing of what the field holds.
@@ -91,10 +91,10 @@ def _excerpts(number: int, name: str, text: str) -> Iterator[_Excerpt]:
     lead = f"{as_words(name)}: " if name else ""
     named, shift = lead + text, len(lead)
     worth_reading = bytearray(len(named))
-    for start, end, _ in _readable(named):
+    for start, end, _ in readable(named):
         worth_reading[start:end] = b"\1" * (end - start)
     for span in certain_values(named):
-        if not _is_handle(named, span):
+        if not is_handle(named, span):
             start = named.rfind("\n", 0, span.start)
             # A value that has a line to itself is known by the line above.
             start = span.start if named[start + 1 : span.start].strip(" \t\"'`") else max(0, start - 1)

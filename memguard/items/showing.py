@@ -9,7 +9,7 @@ from datetime import datetime
 
 from memguard.decision import Decision, ReasonCode, Verdict
 from memguard.evidence.closest import closest_passages
-from memguard.evidence.finding import Found, _as_evidence
+from memguard.evidence.finding import Found, as_evidence
 from memguard.evidence.hit import Hit
 from memguard.gate.decide import decide
 from memguard.gate.inputs import Evidence, Matches, Range
@@ -70,7 +70,7 @@ class Gate:
     secret: bytes
 
     def judge(self, decision_id: str, hits: Sequence[Hit]) -> tuple[list[Evidence], Matches, Decision]:
-        evidence = [_as_evidence(hit, self.request, self.view) for hit in hits]
+        evidence = [as_evidence(hit, self.request, self.view) for hit in hits]
         matches = replace(self.matches, guards=self._guards(hits, evidence))
         return evidence, matches, decide(decision_id, self.request, evidence, matches, self.view.policy)
 
