@@ -8,6 +8,7 @@ from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.decision import Decision, Reason, ReasonCode, Verdict
 from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError, StoreError
 from memguard.gate.text import MASK
@@ -72,6 +73,7 @@ __all__ = [
     "Stats",
     "StoreError",
     "Thresholds",
+    "UnderstoodRule",
     "Verdict",
     "Verification",
     "Version",

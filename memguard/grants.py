@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from memguard import limits
+from memguard.memory import Memory
 from memguard.reading.types import Span
 from memguard.request import Request, wording
 from memguard.validation import Frozen, Moment, Name
@@ -45,6 +46,11 @@ class Overrule(Frozen):
     by: Name
     reason: str = Field(min_length=1, max_length=limits.REQUEST_CHARACTERS)
     expires_at: Moment | None = None
+
+    def lifts_rules_of(self, memory: Memory) -> bool:
+        """For every request. Setting a reading aside leaves a rule that labels declare."""
+        labelled = memory.allowed_action_hint or memory.verification_required or memory.applies_when
+        return self.effect == "suspend" or (self.effect == "reading" and not labelled)
 
     def spares(self, request: Request, masked_text: str) -> bool:
         """For `narrow`. Digests decide where one store made both; after an export, only the words are left."""

@@ -20,6 +20,7 @@ from memguard.admin.health import Health
 from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
+from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.decision import Decision
 from memguard.errors import InputError, StoreError
 from memguard.export_format import History
@@ -35,7 +36,7 @@ from memguard.policy_file import PolicyLike, load_policy
 from memguard.reading.embedding import EmbeddingsLike
 from memguard.reading.reader import Preset
 from memguard.reading.types import Reading
-from memguard.request import Namespaces, Request, ToolCall, When, checked_namespaces, describe_call
+from memguard.request import Namespaces, Request, When, checked_namespaces
 from memguard.rules.judge import ChatModel, Judge
 from memguard.storage import events, settings
 from memguard.storage.location import Location, holds_store
@@ -210,10 +211,10 @@ class MemGuard:
             turn: The id of the recall that led to the call.
             namespace, caller, now, thread, run: As for `recall`.
         """
-        words, call = describe_call(self._store.key, name, arguments)
-        options: dict[str, Any] = {"now": now, "thread": thread, "run": run, "call": call, "parent": turn}
-        tool_call = ToolCall.checked(name, arguments, description, facts)
-        return self._run(Request.checked("tool_call", words, namespace, caller, tool_call=tool_call, **options))
+        options: dict[str, Any] = {"now": now, "thread": thread, "run": run, "parent": turn}
+        return self._run(
+            Request.of_call(self._store.key, name, arguments, description, facts, namespace, caller, **options)
+        )
 
     def mask(
         self,
@@ -440,6 +441,11 @@ class MemGuard:
         names = events.namespaces(self._store.database) if namespace is None else [self._namespace(namespace)]
         with self._store.locked(names) as spaces:
             return [entry.memory for space in spaces for entry in space.entries]
+
+    def rules(self, namespace: str | None = None) -> list[UnderstoodRule]:
+        """Each standing rule as it was understood, in one `namespace` or in all."""
+        names = events.namespaces(self._store.database) if namespace is None else [self._namespace(namespace)]
+        return understood_rules(self._store, names)
 
     def preview(self, records: Iterable[MemoryLike]) -> list[Reading]:
         """What would be read from each of the `records`. Nothing is stored."""

@@ -30,14 +30,6 @@ class ToolCall:
     facts: Mapping[str, Any] | None = None
     """The application's state, for a rule's `applies_when`."""
 
-    @classmethod
-    def checked(cls, name: str, arguments: Mapping[str, Any], description: object, facts: object) -> ToolCall:
-        """`describe_call` has checked the name and the arguments."""
-        if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
-            raise InputError("`description` must be text, and `facts` a mapping.")
-        plain = json.loads(json.dumps(dict(arguments), default=repr, ensure_ascii=False).encode(errors="replace"))
-        return cls(name, plain, description or "", facts and dict(facts))
-
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -94,6 +86,25 @@ class Request:
             run=None if run is None else checked_name(str(run), "run"),
             **fields,
         )
+
+    @classmethod
+    def of_call(
+        cls,
+        key: bytes,
+        name: str,
+        arguments: Mapping[str, Any],
+        description: object,
+        facts: object,
+        *scope: Any,
+        **options: Any,
+    ) -> Request:
+        """`checked`, for a tool call. `scope` is the namespace and the caller."""
+        words, digest = describe_call(key, name, arguments)
+        if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
+            raise InputError("`description` must be text, and `facts` a mapping.")
+        plain = json.loads(json.dumps(dict(arguments), default=repr, ensure_ascii=False).encode(errors="replace"))
+        call = ToolCall(name, plain, description or "", dict(facts or {}))
+        return cls.checked("tool_call", words, *scope, call=digest, tool_call=call, **options)
 
     def under(self, policy: Policy, key: bytes | None = None) -> Request:
         """With the policy's defaults for what the caller left out, and with a store's `key`, its `act`."""

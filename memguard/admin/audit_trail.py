@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO, Unpack
@@ -16,6 +16,7 @@ from memguard.admin.files import replacing
 from memguard.admin.history import Version
 from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import Replay
+from memguard.decision import Decision
 from memguard.errors import InputError
 from memguard.memory import CallerLike
 from memguard.pipeline import Pipeline
@@ -58,6 +59,13 @@ class AuditTrail:
     def rehearse(self, query: str, *, namespace: Namespaces = None, caller: CallerLike = None) -> Record:
         """The masked record that `recall` would leave for that `query`, `namespace` and `caller`. None is written."""
         return self._onlooker.rehearse(Request.checked("recall", query, namespace, caller, k=5))
+
+    def rehearse_call(
+        self, name: str, arguments: Mapping[str, Any], *, namespace: Namespaces = None, caller: CallerLike = None
+    ) -> Decision:
+        """What `check_call` would decide for that `name`, `arguments`, `namespace` and `caller`, off the record."""
+        request = Request.of_call(self._store.key, name, arguments, None, None, namespace, caller)
+        return self._pipeline.rehearse(request).decision
 
     def scan(self, **filters: Unpack[Filters]) -> Iterator[Record]:
         """Every record that matches, oldest first, without holding them all in memory."""

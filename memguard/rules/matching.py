@@ -96,8 +96,7 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
 def _overruled_by(memory: Memory, request: Request, view: View) -> str | None:
     """Who has lifted a memory's rules for this request."""
     for overrule in reversed(view.space_of(memory).grants.overrules_of(memory.id, view.now)):
-        labelled = memory.allowed_action_hint or memory.verification_required
-        if overrule.effect == "suspend" or (overrule.effect == "reading" and not labelled):
+        if overrule.lifts_rules_of(memory):
             return overrule.by
         if overrule.effect == "narrow" and overrule.spares(request, Masker(view).for_record(request.text)):
             return overrule.by
