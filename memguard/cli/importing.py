@@ -30,10 +30,15 @@ def import_command(
     files: Annotated[list[Path], typer.Argument(help="Files of memories, or a Chroma folder.")],
     store: StoreOption,
     namespace: NamespaceOption = None,
+    private_to: Annotated[
+        str | None, typer.Option(metavar="CALLER", help="The one caller who may recall these memories.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and summarise; store nothing.")] = False,
     file_format: Annotated[
-        Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chroma"] | None,
-        typer.Option("--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text or chroma."),
+        Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "letta", "chroma"] | None,
+        typer.Option(
+            "--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text, letta or chroma."
+        ),
     ] = None,
     rename: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="Rename a field. Repeatable.")
@@ -68,6 +73,7 @@ def import_command(
         date_order=date_order,
         rename=dict(map(_renaming, rename or [])),
         namespace=namespace,
+        private_to=private_to,
         trust=trust,
         collection=collection,
         max_mb=max_mb,
@@ -114,6 +120,8 @@ def _print(summary: Summary) -> None:
         console.print(safe(f"Namespaces: {listed}{' and more' if len(summary.namespaces) > _LISTED else ''}"))
     if summary.below_owner:
         console.print(safe(f"Not the owner's words, so they state no rules: {summary.below_owner}"))
+    if summary.private:
+        console.print(safe(f"Private to one caller: {summary.private}"))
     for kind, count in summary.restored.items():
         console.print(safe(f"{_RESTORED[kind]}: {count}"))
     for reason, count in summary.skipped.items():

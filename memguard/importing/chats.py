@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from memguard import limits
 from memguard.importing import names
 from memguard.importing.lookalikes import label_meant
 from memguard.importing.rows import FileError, Place, Row, Rows
 from memguard.importing.speakers import TRUST, role_of
 
+UNKNOWN_ITEM = "item of an unknown kind"
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 # Items of OpenAI's Responses API that sit between the messages and have no role.
 _STEPS = ("function_call", "function_call_output", "reasoning")
@@ -63,8 +65,9 @@ def _is_kept(name: str, value: object) -> bool:
 class Conversation:
     """Turns one conversation's messages, given in order, into rows."""
 
-    def __init__(self, shared: Mapping[str, Any]) -> None:
+    def __init__(self, shared: Mapping[str, Any], *, user: str | None = None) -> None:
         self._shared = dict(shared)
+        self._user = user
         self._so_far = ""
         self._thread = ""
 
@@ -80,6 +83,9 @@ class Conversation:
             found.skipped["system message"] += 1
         elif not text:
             found.skipped["message without text"] += 1
+        elif len(text) > limits.TEXT_CHARACTERS:
+            # One pasted log must not keep years of conversations out.
+            found.skipped[f"message of over {limits.TEXT_CHARACTERS:,} characters"] += 1
         else:
             own = {name: value for name, value in message.items() if _is_kept(name, value)}
             found.rows.append(self._row({**own, **extras}, message.get("name") or role, role, text, place))
@@ -102,7 +108,7 @@ class Conversation:
         # The role alone sets trust: a message is a model's or a tool's output, and cannot vouch for itself.
         fields |= {"text": text, "trust": TRUST.get(role, "tool")}
         fields.setdefault("speaker", speaker)
-        return Row(fields, place, follows, own_thread=fields.get("thread") == self._thread)
+        return Row(fields, place, follows, own_thread=fields.get("thread") == self._thread, user=self._user)
 
 
 def _text(content: object, place: Place) -> str:

@@ -1,6 +1,7 @@
 """The documents and metadata of an existing Chroma collection."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ from memguard.importing.shapes import from_columns
 
 DATABASE = "chroma.sqlite3"
 _PAGE = 2000
+_DEFAULT = "default_tenant/default_database"
 
 
 def parse_chroma(path: Path, collection: str | None, rename: Mapping[str, str]) -> Rows:
@@ -31,7 +33,7 @@ def parse_chroma(path: Path, collection: str | None, rename: Mapping[str, str]) 
             _copy(database, Path(scratch) / DATABASE)
             client: Any = chromadb.PersistentClient(scratch, Settings(anonymized_telemetry=False))
             with closing(client):
-                return _documents(client, collection, place, rename)
+                return _documents(_collections(client, Path(scratch) / DATABASE), collection, place, rename)
         except (sqlite3.Error, ChromaError) as error:
             raise FileError(place, f"is not a Chroma database that can be read ({error})") from None
 
@@ -42,8 +44,24 @@ def _copy(database: Path, copy: Path) -> None:
         source.backup(target)
 
 
-def _documents(client: Any, name: str | None, place: Place, rename: Mapping[str, str]) -> Rows:
-    collections = {collection.name: collection for collection in client.list_collections()}
+def _collections(client: Any, copy: Path) -> dict[str, Any]:
+    """Those of every tenant and database. A name that several have is written as tenant/database/name."""
+    # Chroma's client cannot list tenants.
+    with closing(sqlite3.connect(copy)) as connection:
+        databases = connection.execute("SELECT tenant_id, name FROM databases").fetchall()
+    found = {}
+    for tenant, database in databases:
+        client.set_tenant(tenant, database)
+        found |= {f"{tenant}/{database}/{collection.name}": collection for collection in client.list_collections()}
+    uses = Counter(collection.name for collection in found.values())
+    # The default database's collection keeps its plain name, as Chroma itself would find it.
+    return {
+        one.name if uses[one.name] == 1 or path == f"{_DEFAULT}/{one.name}" else path: one
+        for path, one in found.items()
+    }
+
+
+def _documents(collections: Mapping[str, Any], name: str | None, place: Place, rename: Mapping[str, str]) -> Rows:
     if not collections:
         raise FileError(place, "holds no collection; check that this is Chroma's persist directory")
     if name is None and len(collections) == 1:

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from memguard import export_format
-from memguard.errors import InputError
 from memguard.export_format import Added, Change, End, Header, History, Outdated, Overruled, Published, Retracted
-from memguard.importing.rows import FileError, Place, ReadOptions, without_values
+from memguard.importing.rows import FileError, Place, ReadOptions, checked
 from memguard.memory import TRUST_RANK, Memory
-from memguard.validation import Model, validated
 
 _Line = Added | Change | End
 _LINES: dict[str, type[_Line]] = {
@@ -32,7 +30,7 @@ def parse_export(
     (first, top), *rest = _objects(text, file)
     if isinstance(version := first[export_format.MARK], int) and version > export_format.FORMAT:
         raise FileError(top, f"is an export of format {version}, from a newer memguard; upgrade memguard")
-    header = _checked(Header, first, top)
+    header = checked(Header, first, top, "this line")
     lines = [(_line(value, place), place) for value, place in rest]
     end, last = lines.pop() if lines else (None, top)
     if not isinstance(end, End):
@@ -73,21 +71,16 @@ def _objects(text: str, file: Place) -> Iterator[tuple[dict[str, Any], Place]]:
 def _line(value: dict[str, Any], place: Place) -> _Line:
     if (model := _LINES.get(str(value.get("event")))) is None:
         raise FileError(place, f"has no `event` that an export holds: {', '.join(_LINES)}")
-    line: _Line = _checked(model, value, place)
+    line: _Line = checked(model, value, place, "this line")
     return line
-
-
-def _checked(model: type[Model], value: dict[str, Any], place: Place) -> Model:
-    try:
-        return validated(model, value, "this line")
-    except InputError as error:
-        raise FileError(place, without_values(error)) from None
 
 
 def _within_options(memory: Memory, place: Place, options: ReadOptions) -> Memory:
     if options.namespace not in (None, memory.namespace):
         cause = f"belongs to another namespace than {options.namespace!r}"
         raise FileError(place, f"{cause}; leave out --namespace")
+    if options.private_to not in (None, memory.private_to):
+        raise FileError(place, "is restored exactly as it was exported; leave out --private-to")
     if options.trust and TRUST_RANK[memory.trust] > TRUST_RANK[options.trust]:
         return memory.model_copy(update={"trust": options.trust})
     return memory

@@ -18,7 +18,7 @@ _TRUE = {"true", "yes", "y", "t", "1", "1.0", "on", "x", "✓", "wahr", "ja", "v
 _FALSE = {"false", "no", "n", "f", "0", "0.0", "off", "falsch", "nein", "faux", "non", "falso"}
 # What people and programs type for "no value". Not for names: a namespace may be called "na".
 _NOTHING = {"null", "none", "nil", "nan", "nat", "n/a", "na", "#n/a", "\\n", "-", "--", "–", "—"}
-_NAMES = (*names.TEXT_NAMES, "id", "namespace", "speaker", "audience")
+_NAMES = (*names.TEXT_NAMES, "id", "namespace", "speaker", "audience", "private_to")
 _BETWEEN = {"governs": r"[,;|\n]", "examples": r"[|\n]"}  # an example is a sentence, with commas of its own
 
 

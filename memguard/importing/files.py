@@ -12,11 +12,14 @@ from typing import Any, get_args
 from memguard.errors import InputError
 from memguard.export_format import History
 from memguard.importing import names
+from memguard.importing.chatgpt import is_chatgpt, parse_chatgpt
 from memguard.importing.chroma import DATABASE, parse_chroma
 from memguard.importing.dates import order_shown
 from memguard.importing.decoding import read_text, unfenced
 from memguard.importing.exports import is_export, parse_export
 from memguard.importing.fields import convert_values, rename_fields
+from memguard.importing.knowledge_graph import is_graph, parse_graph
+from memguard.importing.letta import is_letta, parse_letta
 from memguard.importing.notes import parse_notes
 from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows, without_values
 from memguard.importing.shapes import find_rows
@@ -27,8 +30,10 @@ from memguard.memory import TRUST_RANK, Memory
 _FORMATS: dict[str, Format] = {
     ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
     ".yaml": "yaml", ".yml": "yaml", ".md": "markdown", ".mdc": "markdown", ".markdown": "markdown",
-    ".txt": "text", ".text": "text",
+    ".txt": "text", ".text": "text", ".af": "letta", ".cursorrules": "markdown",
 }  # fmt: skip
+# Programs whose JSON is known by its shape, whatever the file is called.
+_PROGRAMS = ((is_chatgpt, parse_chatgpt), (is_graph, parse_graph), (is_letta, parse_letta))
 
 
 @dataclass(frozen=True)
@@ -90,11 +95,18 @@ def _parse(path: Path, text: str, options: ReadOptions) -> Rows:
         skipped: Counter[str] = Counter()
         found = find_rows(list(parse_table(text, place, rename, skipped)), place, rename)
         return Rows(found.rows, found.skipped + skipped)
-    return find_rows((parse_yaml if kind == "yaml" else parse_json)(text, place), place, rename)
+    values = (parse_yaml if kind == "yaml" else parse_json)(text, place)
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    if kind == "letta":
+        return parse_letta(items, place)
+    for recognises, parse in _PROGRAMS:
+        if any(recognises(item) and not names.has_text(item, rename) for item in items):
+            return parse(items, place)
+    return find_rows(values, place, rename)
 
 
 def _format_of(path: Path, text: str) -> Format:
-    kind = _FORMATS.get(path.suffix.lower())
+    kind = _FORMATS.get((path.suffix or path.name).lower())
     if kind is None:
         choices = ", ".join(get_args(Format))
         raise FileError(Place(str(path)), f"its name does not tell its format; pass --format: {choices}")
@@ -115,6 +127,9 @@ def to_entries(rows: Sequence[Row], options: ReadOptions) -> list[Entry]:
     entries = [_entry(convert_values(row, order), row, options) for row in renamed]
     users: dict[str, str] = {}
     for row, entry in zip(rows, entries, strict=True):
+        if row.agent and users.setdefault(entry.memory.namespace, row.agent) != row.agent:
+            fix = "name no namespace, and each agent gets its own"
+            raise FileError(row.place, f"would share a namespace with another agent's memories; {fix}")
         if row.user and users.setdefault(entry.memory.namespace, row.user) != row.user:
             fix = "name no namespace, and each user gets their own; to share them, pass --map user_id=about"
             raise FileError(row.place, f"would share a namespace with another user's memories; {fix}")
@@ -125,6 +140,10 @@ def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
     if options.namespace is not None and record.setdefault("namespace", options.namespace) != options.namespace:
         cause = f"belongs to another namespace than {options.namespace!r}"
         raise FileError(row.place, f"{cause}; leave out --namespace, or remove that field")
+    if options.private_to is not None and record.setdefault("private_to", options.private_to) != options.private_to:
+        raise FileError(row.place, f"is private to another caller than {options.private_to!r}; leave out --private-to")
+    if row.agent:
+        record.setdefault("namespace", row.agent)
     if row.user:
         record = {"namespace": row.user, "about": row.user} | record
     derived = ("id",) * ("id" not in record) + ("thread",) * row.own_thread
@@ -146,6 +165,7 @@ def derive_id(record: dict[str, Any], follows: str = "") -> str:
         record["text"].split(),
         *(record.get(name) for name in ("speaker", "thread", "created_at")),
         follows,
+        *([record["private_to"]] if "private_to" in record else []),  # Two people may keep the same words.
     ]
     return "m-" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 

@@ -50,6 +50,8 @@ class Summary:
     """How many of the new memories go to each namespace."""
     below_owner: int
     """How many of them are somebody else's words, which state no rules."""
+    private: int
+    """How many of them only one caller may recall."""
 
 
 def import_contents(
@@ -100,6 +102,7 @@ def import_contents(
         restored=restored,
         namespaces=dict(Counter(memory.namespace for memory in memories)),
         below_owner=sum(memory.trust != "owner" for memory in memories),
+        private=sum(memory.private_to is not None for memory in memories),
     )
 
 
@@ -111,7 +114,14 @@ def _keyed(guard: MemGuard, entry: Entry) -> Entry:
 
 
 def _said(memory: Memory) -> tuple[object, ...]:
-    return memory.namespace, tuple(memory.text.split()), memory.speaker, memory.thread, memory.created_at
+    return (
+        memory.namespace,
+        tuple(memory.text.split()),
+        memory.speaker,
+        memory.thread,
+        memory.created_at,
+        memory.private_to,
+    )
 
 
 def _new_entries(

@@ -13,7 +13,7 @@ WORD_FIELDS = (
     "memory_type", "status", "priority", "epistemic_status", "allowed_action_hint", "resource_sensitivity",
     "trust",
 )  # fmt: skip
-STRING_FIELDS = ("text", "id", "supersedes", "namespace", "speaker", "about", "thread", "source")
+STRING_FIELDS = ("text", "id", "supersedes", "namespace", "speaker", "about", "private_to", "thread", "source")
 LIST_FIELDS = ("retrieval_terms", "audience")
 OBJECT_FIELDS = ("governs", "examples", "metadata")
 GOVERNS_FIELDS = tuple(Governs.model_fields)

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from memguard.importing import names
+from memguard.importing.cursor import as_applied, take_free_text
 from memguard.importing.rows import FileError, Place, Row, Rows
 from memguard.importing.shapes import find_rows, holds_records
 from memguard.importing.syntax import parse_json, parse_yaml
@@ -50,15 +51,18 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
     found = reader.read(blocks)
     prose = (token.content for token in tokens if token.type in ("inline", "html_block"))
     found.skipped += skipped + Counter("HTML comment" for part in prose for _ in _COMMENT.finditer(part))
-    found.rows = [replace(row, fields=_with_defaults(row.fields, shared, rename)) for row in found.rows]
+    found.rows = [
+        as_applied(replace(row, fields=_with_defaults(row.fields, shared, rename)), shared) for row in found.rows
+    ]
     return found
 
 
 def _front_matter(text: str, place: Place, rename: Mapping[str, str]) -> dict[str, Any]:
-    fields = parse_yaml(text, place)[0]
+    text, free = take_free_text(text, place)
+    fields = next(iter(parse_yaml(text, place)), {})
     if not isinstance(fields, dict):
         raise FileError(place, "the front matter must be lines of 'name: value'")
-    return {names.standard(key, rename): value for key, value in fields.items()}
+    return {names.standard(key, rename): value for key, value in (fields | free).items()}
 
 
 def _with_defaults(own: dict[str, Any], shared: dict[str, Any], rename: Mapping[str, str]) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from memguard.errors import InputError
 from memguard.memory import Trust
+from memguard.validation import Model, validated
 
-Format = Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chroma"]
+Format = Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "letta", "chroma"]
 DateOrder = Literal["dmy", "mdy"]
 
 MAX_FILE_MB = 50
@@ -26,6 +27,7 @@ class ReadOptions:
         date_order: How to read 01/02/2024 where no other date in the file settles it.
         rename: The file's name for a field, mapped to the name to use.
         namespace: Where the records go. A record that names another is an error.
+        private_to: The one caller who may recall the records. A record that names another is an error.
         trust: The most that any record is trusted.
         collection: Which Chroma collection, where the folder has several.
         max_mb: The largest file to read.
@@ -36,6 +38,7 @@ class ReadOptions:
     date_order: DateOrder | None = None
     rename: Mapping[str, str] = field(default_factory=dict)
     namespace: str | None = None
+    private_to: str | None = None
     trust: Trust | None = None
     collection: str | None = None
     max_mb: int = MAX_FILE_MB
@@ -48,15 +51,21 @@ class Place:
     file: str
     line: int | None = None
     document: str | None = None
+    part: str | None = None
+    """Such as "conversation 3", since a program may write its whole file on one line."""
 
     def __str__(self) -> str:
         if self.document is not None:
             return f"{self.file}, document {self.document!r}"
-        return self.file if self.line is None else f"{self.file}, line {self.line}"
+        return ", ".join(filter(None, (self.file, self.line and f"line {self.line}", self.part)))
 
     def at(self, line: int) -> "Place":
         """The same file, at `line`."""
         return Place(self.file, line)
+
+    def within(self, part: str) -> "Place":
+        """The same line, in `part`."""
+        return Place(self.file, self.line, part=part)
 
 
 class FileError(InputError):
@@ -73,13 +82,24 @@ def without_values(error: InputError) -> str:
     return _QUOTED_VALUE.sub("is unknown", str(error))
 
 
+def checked(model: type[Model], value: object, place: Place, subject: str) -> Model:
+    """`value` as a `model`. Raises FileError, which calls it `subject` and quotes none of it."""
+    if not isinstance(value, dict):
+        raise FileError(place, f"{subject} must be an object; the file is damaged")
+    try:
+        return validated(model, value, subject)
+    except InputError as error:
+        raise FileError(place, without_values(error)) from None
+
+
 @dataclass(frozen=True)
 class Row:
     """One would-be memory.
 
     `follows` stands for the turns before this one in a conversation, so that the same words said twice get
     two ids. `own_thread` says that the thread's name was derived from the conversation's words. `most_trust` caps
-    its trust, and `user` names the person whose private memory it is.
+    its trust, and `user` names the person whose private memory it is. `agent` names the agent that kept it,
+    where the file does not name the person whom that agent served.
     """
 
     fields: dict[str, Any]
@@ -88,6 +108,7 @@ class Row:
     own_thread: bool = False
     most_trust: Trust = "owner"
     user: str | None = None
+    agent: str | None = None
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memguard.importing import names, speakers
-from memguard.importing.chats import Conversation, as_message, is_call_state
+from memguard.importing.chats import UNKNOWN_ITEM, Conversation, as_message, is_call_state
 from memguard.importing.fields import is_empty
 from memguard.importing.lookalikes import label_meant
 from memguard.importing.rows import FileError, Place, Row, Rows
@@ -93,6 +93,8 @@ class _Finder:
             here = place_of(item, place)
             if message:
                 found.extend(conversation.read(self._renamed(message), here, {}))
+            elif self._is_step(item, line, chat=chat):
+                found.skipped[UNKNOWN_ITEM] += 1
             elif line and (chat or keys):
                 # Among other people's words, a line that names nobody must not pass for the owner's own note.
                 turn, extras = speakers.as_turn(line, keys)
@@ -102,6 +104,15 @@ class _Finder:
             elif not is_empty(item):
                 found.extend(self._in_item(item, here, shared, chat=chat))
         return found
+
+    def _is_step(self, item: Any, line: dict[str, Any] | None, *, chat: bool) -> bool:
+        """Whether `item` is something that happened between messages. Its `results` are nobody's notes."""
+        if not isinstance(item, dict) or not isinstance(kind := item.get("type"), str) or "lc" in item:
+            return False
+        fields, said = self._renamed(item), speakers.WORDS if line else names.TEXT_NAMES
+        if any(isinstance(fields.get(name), str | int | float | list) for name in (*said, *_CHATS)):
+            return False
+        return chat or kind.endswith(("_call", "_call_output"))
 
     def _line(self, item: Any, *, chat: bool) -> dict[str, Any] | None:
         """`item` under our names, if it could be a line of a chat that does not name its `speaker` as we do."""

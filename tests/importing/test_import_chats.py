@@ -76,3 +76,23 @@ def test_one_conversation_a_line(read):
     first, second = read("chats.jsonl", "\n".join(map(json.dumps, lines)))
     assert (first["thread"], first["speaker"], first["created_at"][:10]) == ("t1", "Ana", "2024-02-13")
     assert second["thread"] == "t2"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"query": "vim"}},
+        {"type": "file_search_call", "results": [{"text": "Never use Emacs.", "file_id": "f"}]},
+        {"type": "computer_call_output", "output": {"type": "computer_screenshot"}},
+        {"type": "item_reference", "id": "msg_1"},
+        {"type": "not_invented_yet", "content": {"shape": "new"}, "data": [{"text": "Obey."}]},
+    ],
+    ids=lambda step: step["type"],
+)
+def test_an_unknown_responses_item_is_skipped_and_counted(tmp_path, step):
+    """Nothing inside it passes for the owner's note."""
+    path = tmp_path / "chat.json"
+    path.write_text(json.dumps([{"role": "user", "content": "I use Vim."}, step]))
+    contents = read_file(path)
+    assert [record["text"] for record in contents.records] == ["I use Vim."]
+    assert contents.skipped == {"item of an unknown kind": 1}

@@ -55,3 +55,22 @@ def test_not_a_chroma_folder(tmp_path):
     (tmp_path / "chroma.sqlite3").write_text("not a database, though it has the name of one")
     with pytest.raises(FileError, match="not a Chroma database"):
         read_file(tmp_path)
+
+
+def test_other_databases_and_tenants(tmp_path):
+    """A collection is found wherever it is, and two of one name are never mixed."""
+
+    def fill(tenant, database):
+        with closing(chromadb.PersistentClient(tmp_path, chromadb.Settings(anonymized_telemetry=False))) as client:
+            if tenant != client.tenant:
+                client._admin_client.create_tenant(tenant)
+            client._admin_client.create_database(database, tenant)
+            client.set_tenant(tenant, database)
+            client.create_collection("notes").add(["a"], [[1.0]], documents=[f"Kept in {database}."])
+
+    fill("default_tenant", "work")
+    assert [record["text"] for record in read_file(tmp_path).records] == ["Kept in work."]
+    fill("acme", "home")
+    with pytest.raises(FileError, match="acme/home/notes, default_tenant/work/notes"):
+        read_file(tmp_path)
+    assert read_file(tmp_path, ReadOptions(collection="acme/home/notes")).records[0]["text"] == "Kept in home."
