@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from memguard.importing.fields import to_word
 from memguard.importing.rows import FileError, Place, Row
 from memguard.importing.syntax import parse_yaml
 
@@ -25,7 +24,7 @@ def take_free_text(front: str, place: Place) -> tuple[str, dict[str, Any]]:
 
 def as_applied(row: Row, front: Mapping[str, Any]) -> Row:
     """`row` with no wider reach than Cursor gives it."""
-    always = to_word(str(front.get("alwaysApply")))
+    always = str(front.get("alwaysApply")).strip().casefold()
     if always == "true":
         return row
     if (globs := front.get("globs")) and isinstance(text := row.fields.get("text"), str):

@@ -20,7 +20,7 @@ _LINES: dict[str, type[_Line]] = {
 
 def is_export(text: str) -> bool:
     """Whether `text` opens with an export's header, whatever the file is called."""
-    return re.match(rf'\s*\{{\s*"{export_format.MARK}"', text) is not None
+    return re.match(rf'[\s\[]*\{{[^{{}}]*"{export_format.MARK}"\s*:', text) is not None
 
 
 def parse_export(
@@ -28,7 +28,7 @@ def parse_export(
 ) -> tuple[list[tuple[Memory, Place]], History, Counter[str]]:
     """The memories, the rest of the history, and a count of what the options leave out."""
     (first, top), *rest = _objects(text, file)
-    if isinstance(version := first[export_format.MARK], int) and version > export_format.FORMAT:
+    if isinstance(version := first.get(export_format.MARK), int) and version > export_format.FORMAT:
         raise FileError(top, f"is an export of format {version}, from a newer memguard; upgrade memguard")
     header = checked(Header, first, top, "this line")
     lines = [(_line(value, place), place) for value, place in rest]

@@ -1,15 +1,17 @@
 """The entities and relations of the MCP memory server: its file, or the result of its `read_graph` tool."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from memguard.importing.chats import UNKNOWN_ITEM
+from memguard.importing.fields import to_word
 from memguard.importing.rows import Place, Row, Rows, checked
 from memguard.importing.syntax import place_of
 
 _LISTS = {"entities": "entity", "relations": "relation"}
+_Name = Annotated[str, AfterValidator(lambda name: " ".join(name.split()))]
 
 
 class _Dated(BaseModel):
@@ -18,14 +20,14 @@ class _Dated(BaseModel):
 
 
 class _Entity(_Dated):
-    name: str
+    name: _Name
     kind: str = Field(alias="entityType")
     observations: list[str]
 
 
 class _Relation(_Dated):
-    start: str = Field(alias="from")
-    end: str = Field(alias="to")
+    start: _Name = Field(alias="from")
+    end: _Name = Field(alias="to")
     kind: str = Field(alias="relationType")
 
 
@@ -36,7 +38,7 @@ class _Graph(BaseModel):
 
 def is_graph(item: object) -> bool:
     """Whether `item` is an entity, a relation or a whole graph."""
-    return isinstance(item, dict) and (item.get("type") in _LISTS.values() or item.keys() >= _LISTS.keys())
+    return isinstance(item, dict) and (_kind(item) in _LISTS.values() or item.keys() >= _LISTS.keys())
 
 
 def parse_graph(items: list[Any], file: Place) -> Rows:
@@ -62,10 +64,15 @@ def parse_graph(items: list[Any], file: Place) -> Rows:
     return found
 
 
-def _members(items: list[Any], file: Place) -> Iterator[tuple[object, Any]]:
+def _members(items: list[Any], file: Place) -> Iterator[tuple[str | None, Any]]:
     for item in items:
         if isinstance(item, dict) and item.keys() >= _LISTS.keys():
             graph = checked(_Graph, item, place_of(item, file), "this graph")
             yield from ((kind, member) for name, kind in _LISTS.items() for member in getattr(graph, name))
         else:
-            yield item.get("type") if isinstance(item, dict) else None, item
+            yield _kind(item), item
+
+
+def _kind(item: object) -> str | None:
+    kind = item.get("type") if isinstance(item, dict) else None
+    return to_word(kind) if isinstance(kind, str) and kind.isprintable() else None

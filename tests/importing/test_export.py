@@ -222,3 +222,11 @@ def test_the_commands(file, tmp_path, monkeypatch):
     assert json.loads(result.stdout) == {"file": "out.jsonl", "memories": 8}
     assert run(app, ["import", "out.jsonl", str(file), "--store", "other"]).exit_code == 2
     assert run(app, ["export", "out.jsonl", "--store", "missing"]).exit_code == 2
+
+
+def test_the_order_of_a_lines_keys_does_not_matter(file):
+    """Tools such as jq rewrite it."""
+    expected = read_file(file).records
+    lines = [dict(reversed(json.loads(line).items())) for line in file.read_text().splitlines()]
+    file.write_text("\n".join(map(json.dumps, lines)))
+    assert read_file(file).records == expected

@@ -34,6 +34,7 @@ def load(tmp_path):
     [
         ("memory.jsonl", lines(*GRAPH)),
         ("memory.json", lines(*GRAPH)),
+        ("typed.jsonl", lines(*GRAPH).replace('"entity"', '" Entity"').replace('"Ben"', '"Ben\\n"')),
         ("graph.json", json.dumps({"entities": ENTITIES, "relations": [RELATION]})),
     ],
 )
