@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
+LOWEST := build/lowest
 
-.PHONY: demo test test-servers test-ollama lint weights
+.PHONY: demo test test-lowest test-servers test-ollama lint weights
 
 demo: $(READY)
 	$(BIN)/memguard demo
 
 test: $(READY)
 	$(BIN)/pytest -q
+
+# Tests that between them use every dependency, with each at exactly its declared lower bound.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -q tests/guarantees tests/importing tests/core/test_commands.py tests/core/test_pretrained.py \
+		tests/reading/test_other_languages.py tests/reading/test_wordpieces.py tests/storage/test_chroma.py \
+		tests/audit/test_viewer.py tests/evaluation/test_eval_baselines.py tests/local_models/test_model_servers.py \
+		tests/local_models/test_hugging_face_model.py tests/langchain_integration/test_lc_agent.py \
+		tests/langchain_integration/test_lc_approvals.py tests/langchain_integration/test_lc_runnable.py
 
 test-servers: $(READY)
 	scripts/install-servers
@@ -39,4 +48,12 @@ $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv; the first time takes a few minutes."
 	$(BIN)/pip install --quiet torch==2.13.0 -e ".[dev]"
+	touch $@
+
+# uv, because pip takes very long to find the older releases that fit these pins.
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet torch==2.13.0 uv
+	$(LOWEST)/bin/python scripts/lowest_versions.py > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt -e . hypothesis pytest pytest-asyncio
 	touch $@
