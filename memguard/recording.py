@@ -11,6 +11,7 @@ from typing import Any
 from memguard import limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
+from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
 from memguard.policy import Policy
@@ -22,6 +23,7 @@ from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
 RELEASED = "[shown in full, and not kept in the record]"
+_LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
     for kind in (Evidence, RuleMatch)
@@ -50,7 +52,7 @@ def record(
     masked_request: str,
     **provenance: Any,
 ) -> Outcome:
-    """`provenance` holds the record's `policy`, `models`, `position` and `milliseconds`."""
+    """`provenance` holds the record's masked `arguments`, and its `policy`, `models`, `position` and `milliseconds`."""
     judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
     # The spare evidence that the gate did not need played no part.
     evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
@@ -73,6 +75,7 @@ def record(
         request=masked_request,
         call=request.call,
         act=request.act,
+        tool=request.tool_call.name if request.tool_call else None,
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
         evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
@@ -81,6 +84,25 @@ def record(
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
+
+
+def masked_arguments(request: Request, masked_request: str, masker: Masker) -> Any:
+    """Kept, unless the call is long, so that it can be replayed."""
+    if request.tool_call is None or len(request.text) > _LONGEST_KEPT_CALL:
+        return None
+    return masked_values(request.tool_call.arguments, request.text, masked_request, masker)
+
+
+def masked_values(value: Any, words: str, masked_words: str, masker: Masker) -> Any:
+    """Masks each value that lost anything in the call's words, where it stands beside the key that gives it away."""
+    if isinstance(value, dict):
+        return {
+            masker.for_record(key): masked_values(inner, words, masked_words, masker) for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [masked_values(inner, words, masked_words, masker) for inner in value]
+    written = str(value).strip()
+    return MASK if written and masked_words.count(written) < words.count(written) else value
 
 
 def commit(database: Database, outcome: Outcome, policy: Policy) -> None:

@@ -22,6 +22,24 @@ _OPENING = re.compile(r"^\s*(?:please,? )?(?:can|could|would|will) you\b")
 
 
 @dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: dict[str, Any]
+    """Plain JSON values."""
+    description: str = ""
+    facts: Mapping[str, Any] | None = None
+    """The application's state, for a rule's `applies_when`."""
+
+    @classmethod
+    def checked(cls, name: str, arguments: Mapping[str, Any], description: object, facts: object) -> ToolCall:
+        """`describe_call` has checked the name and the arguments."""
+        if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
+            raise InputError("`description` must be text, and `facts` a mapping.")
+        plain = json.loads(json.dumps(dict(arguments), default=repr))
+        return cls(name, plain, description or "", facts and dict(facts))
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """A recall, a wrapped retriever's documents or a tool call."""
 
@@ -35,6 +53,7 @@ class Request:
     as_of: datetime | None = None
     max_tokens: int | None = None
     documents: tuple[Memory, ...] = ()
+    tool_call: ToolCall | None = None
     call: str | None = None
     """A digest that only the same tool call has."""
     act: str | None = None
@@ -62,7 +81,7 @@ class Request:
         """Builds one from a caller's arguments. Raises InputError where one is not valid."""
         return cls(
             kind,
-            checked_request(text),
+            checked_request(text, limits.CALL_CHARACTERS if kind == "tool_call" else limits.REQUEST_CHARACTERS),
             () if namespace is None else _checked_names(namespace),
             Caller.of(caller),
             datetime.now(UTC) if now is None else checked_time(now, "now"),
@@ -92,11 +111,11 @@ def act_digest(key: bytes, text: str, call: str | None) -> str:
     return f"{store[:8]}-{act[:32]}"
 
 
-def checked_request(text: object) -> str:
+def checked_request(text: object, longest: int = limits.REQUEST_CHARACTERS) -> str:
     if not isinstance(text, str) or not text.strip():
         raise InputError("The request must be text, and not empty.")
-    if len(text) > limits.REQUEST_CHARACTERS:
-        raise InputError(f"The request is over {limits.REQUEST_CHARACTERS:,} characters. Pass only the question.")
+    if len(text) > longest:
+        raise InputError(f"The request is over {longest:,} characters. Pass only the question, or a smaller call.")
     return text.encode(errors="replace").decode()
 
 
@@ -125,13 +144,13 @@ def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[
         listed = ", ".join(_flattened(json.loads(exact)[1], ""))
     except (TypeError, ValueError, RecursionError):
         raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
-    return f"{_as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
+    return f"{as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
 
 
 def _flattened(value: Any, label: str) -> Iterator[str]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flattened(inner, _as_words(key))
+            yield from _flattened(inner, as_words(key))
     elif isinstance(value, list):
         for inner in value:
             yield from _flattened(inner, label)
@@ -139,5 +158,5 @@ def _flattened(value: Any, label: str) -> Iterator[str]:
         yield f"{label} {value}".strip()
 
 
-def _as_words(name: str) -> str:
+def as_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]+", " ", name).lower()
