@@ -55,5 +55,6 @@ $(LOWEST)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet torch==2.13.0 uv
 	$(LOWEST)/bin/python scripts/lowest_versions.py > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt -e . hypothesis pytest pytest-asyncio
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -r $(LOWEST)/pins.txt -e . \
+		hypothesis langgraph-checkpoint-sqlite pytest pytest-asyncio
 	touch $@

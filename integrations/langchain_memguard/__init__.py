@@ -12,6 +12,7 @@ from langchain_memguard._sync import SyncReport, sync_rules
 
 if TYPE_CHECKING:
     from langchain_memguard._chat import LocalChatModel, load_chat_model
+    from langchain_memguard._copying import copy_store
     from langchain_memguard._middleware import MemGuardMiddleware
     from langchain_memguard._store import GuardedStore
     from langchain_memguard._tools import recall_tool, remember_tool
@@ -24,12 +25,13 @@ __all__ = [
     "MemGuardMiddleware",
     "Review",
     "SyncReport",
+    "copy_store",
     "load_chat_model",
     "recall_tool",
     "remember_tool",
     "sync_rules",
 ]
-_NEED_AGENTS = {"GuardedStore": "_store", "MemGuardMiddleware": "_middleware"}
+_NEED_AGENTS = {"GuardedStore": "_store", "MemGuardMiddleware": "_middleware", "copy_store": "_copying"}
 
 
 def __getattr__(name: str) -> object:

@@ -27,7 +27,9 @@ _RESTORED = {
 
 
 def import_command(
-    files: Annotated[list[Path], typer.Argument(help="Files of memories, or a Chroma folder.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Files of memories, a Chroma folder or a LangGraph SQLite store.")
+    ],
     store: StoreOption,
     namespace: NamespaceOption = None,
     private_to: Annotated[
@@ -60,8 +62,9 @@ def import_command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Import JSON, JSON Lines, CSV, TSV, YAML, notes, chat transcripts, a Chroma collection or an export.
+    """Import notes, tables, JSON, YAML, chat transcripts, another program's memories or an export.
 
+    It reads the files of ChatGPT, mem0, Letta, Cursor, the MCP memory server, Chroma and LangGraph.
     All is imported or nothing, and a second run adds nothing.
     """
     from memguard import MemGuard

@@ -12,7 +12,7 @@ _NOT_TEXT = {
     b"%PDF-": "a PDF; save its text as a plain-text file",
     b"{\\rtf": "rich text (RTF); save it as plain text",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
-    b"SQLite format 3": "an SQLite database; for Chroma, give the folder that holds it",
+    b"SQLite format 3": "an SQLite database; give its own path, or for Chroma the folder that holds it",
 }
 _NAME_IT = "save it as UTF-8, or name its encoding with --encoding"
 

@@ -19,12 +19,14 @@ from memguard.importing.decoding import read_text, unfenced
 from memguard.importing.exports import is_export, parse_export
 from memguard.importing.fields import convert_values, rename_fields
 from memguard.importing.knowledge_graph import is_graph, parse_graph
+from memguard.importing.langgraph import is_sqlite, parse_langgraph
 from memguard.importing.letta import is_letta, parse_letta
 from memguard.importing.notes import parse_notes
 from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows, without_values
 from memguard.importing.shapes import find_rows
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
+from memguard.items.copying import Copied
 from memguard.memory import TRUST_RANK, Memory
 
 _FORMATS: dict[str, Format] = {
@@ -55,6 +57,8 @@ class Contents:
     skipped: Counter[str]
     history: History | None = None
     """Set where the file is an export of a store."""
+    items: Sequence[tuple[Copied, Place]] = ()
+    """Those of a LangGraph store. They become entries only in view of the store that receives them."""
 
     @property
     def records(self) -> list[dict[str, Any]]:
@@ -63,7 +67,7 @@ class Contents:
 
 
 def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
-    """Read a file of memories, or a Chroma folder. Every record comes back valid and with an id.
+    """Read a file of memories, a Chroma folder or a LangGraph store's SQLite file. Every record is valid and has an id.
 
     Raises:
         FileError: Something is wrong or ambiguous, or there is no memory at all. It names the line.
@@ -71,6 +75,11 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
     path, options = Path(path), options or ReadOptions()
     if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
         found = parse_chroma(path, options.collection, options.rename)
+    elif is_sqlite(path):
+        items, expired = parse_langgraph(path, options)
+        if not items:
+            raise FileError(Place(str(path)), "holds no item that has not expired; check that it is the right file")
+        return Contents([], expired, items=items)
     elif is_export(text := read_text(path, encoding=options.encoding, max_mb=options.max_mb)):
         memories, history, left_out = parse_export(text, Place(str(path)), options)
         return Contents([Entry(memory.model_dump(), memory, place) for memory, place in memories], left_out, history)

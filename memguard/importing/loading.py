@@ -73,6 +73,7 @@ def import_contents(
     history = next((contents.history for contents in files if contents.history), None)
     if history and len(files) > 1:
         raise InputError("An export of a store is imported by itself. Import the other files in a second run.")
+    files = [_with_items(guard, contents) for contents in files]
     everything = [_keyed(guard, entry) for contents in files for entry in contents.entries]
     entries = without_repeats(everything)
     skipped = sum((contents.skipped for contents in files), Counter(repeat=len(everything) - len(entries)))
@@ -104,6 +105,20 @@ def import_contents(
         below_owner=sum(memory.trust != "owner" for memory in memories),
         private=sum(memory.private_to is not None for memory in memories),
     )
+
+
+def _with_items(guard: MemGuard, contents: Contents) -> Contents:
+    entries, skipped = list(contents.entries), contents.skipped.copy()
+    for item, place in contents.items:
+        try:
+            memory = guard.items.preview_copy(item)
+        except InputError as error:
+            raise FileError(place, f"key {item.key!r} of {item.path!r} cannot be copied. {error}") from None
+        if memory is None:
+            skipped["item that has a later or more trusted version here"] += 1
+        else:
+            entries.append(Entry(memory.model_dump(), memory, place))
+    return replace(contents, entries=entries, skipped=skipped)
 
 
 def _keyed(guard: MemGuard, entry: Entry) -> Entry:

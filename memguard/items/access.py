@@ -23,6 +23,7 @@ from memguard.index.masker import Masker
 from memguard.index.view import View
 from memguard.items import changes
 from memguard.items.changes import Change, Restore
+from memguard.items.copying import Copied, as_memory
 from memguard.items.fields import Value
 from memguard.items.showing import Gate, ShownItem, is_alias_of, shown_path
 from memguard.items.versions import Path, Version, Versions, current, namespace_of, path_of
@@ -95,6 +96,11 @@ class Items:
             if path:
                 yield path
 
+    def preview_copy(self, item: Copied) -> Memory | None:
+        """The memory, not gated, that an import would store for an item. None where a later write stands."""
+        scope = {"namespace": namespace_of(item.path), "caller": None, "thread": None, "run": None}
+        return as_memory(item, self._writer(item.path, item.key, scope, item.trust))
+
     def write(self, wanted: Sequence[Change], scope: Scope, *, trust: Trust, restore: Restore) -> None:
         """Makes all of the changes or none. Raises InputError if one is not valid, or would lose or reveal a value."""
         for _ in range(_ATTEMPTS):
@@ -104,13 +110,16 @@ class Items:
         raise StoreError("Other writers kept changing this item. Try again.")
 
     def _draft(self, change: Change, scope: Scope, trust: Trust, restore: Restore) -> Memory | None:
-        name = namespace_of(self._real_path(change.path))
-        request = self._request(f"put {change.key}", [name], scope)
+        writer = self._writer(change.path, change.key, scope, trust)
+        return writer.draft(change, restore, lambda version: self._rehearsed(writer.request, version))
+
+    def _writer(self, path: Path, key: str, scope: Scope, trust: Trust) -> changes.Writer:
+        name = namespace_of(self._real_path(path))
+        request = self._request(f"put {key}", [name], scope)
         with self._store.view(request.namespaces, self._store.policy(), request.caller) as view:
-            history = list(self._history(view, name, change.key))
+            history = list(self._history(view, name, key))
             standing = current(history, view)
-        writer = changes.Writer(self._store, name, trust, request, history, standing)
-        return writer.draft(change, restore, lambda version: self._rehearsed(request, version))
+        return changes.Writer(self._store, name, trust, request, history, standing)
 
     def _rehearsed(self, request: Request, version: Version) -> Value:
         """What `get` would show of a version, which need not be stored yet."""

@@ -65,11 +65,16 @@ SAMPLES = {
     "m.csv": 'id,text,expires_at,retrieval_terms\na,"One, two.",13/02/2024,"[\'a\']"\n',
     "m.yaml": "- &a {text: One., priority: high}\n- <<: *a\n  text: Two.\n",
     "m.md": '---\nstatus: active\n---\n# T\nDo:\n- a\n\n|text|\n|-|\n|b|\n\n```json\n{"text": "c"}\n```\n',
+    "c.json": '[{"mapping":{"a":{"message":{"author":{"role":"user"},'
+    '"content":{"content_type":"text","parts":["Hi"]}}}}}]',
+    "g.jsonl": '{"type": "entity", "name": "Ana", "entityType": "person", "observations": ["Is vegan"]}',
+    "m.af": '{"name":"s","core_memory":[{"value":"One."}],"messages":[{"role":"user","content":"Hi."}]}',
+    "m.mdc": "---\ndescription: Use: it\nglobs: **/*.ts\nalwaysApply: false\n---\n- One.\n",
     "m.txt": "One,\ntwo.\n\n* three\n---\n",
 }
 
 
-@settings(seeded, max_examples=400)
+@settings(seeded, max_examples=600)
 @given(st.sampled_from(sorted(SAMPLES)), st.integers(0, 90), st.integers(0, 6), st.binary(max_size=3) | sentences)
 def test_damage_is_read_or_refused(read, name, start, length, patch):
     """A damaged file gives records with text, or a FileError; never another exception."""
