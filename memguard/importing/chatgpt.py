@@ -110,7 +110,7 @@ def _branch(nodes: dict[str, _Node], last: str | None, place: Place) -> list[str
     """The keys from the root to `last`. Editing a message or asking again starts a branch, and abandons the old one."""
     if last not in nodes:
         parents = {node.parent for node in nodes.values()}
-        times = {key: _order(node.message and node.message.create_time) for key, node in nodes.items()}
+        times = {key: _order(node.message.create_time if node.message else None) for key, node in nodes.items()}
         last = max(nodes, key=lambda key: (key not in parents, times[key]), default=None)
     path: list[str] = []
     while last is not None and last in nodes:

@@ -49,7 +49,7 @@ def _collections(client: Any, copy: Path) -> dict[str, Any]:
     # Chroma's client cannot list tenants.
     with closing(sqlite3.connect(copy)) as connection:
         databases = connection.execute("SELECT tenant_id, name FROM databases").fetchall()
-    found = {}
+    found: dict[str, Any] = {}
     for tenant, database in databases:
         client.set_tenant(tenant, database)
         found |= {f"{tenant}/{database}/{collection.name}": collection for collection in client.list_collections()}
@@ -66,7 +66,7 @@ def _documents(collections: Mapping[str, Any], name: str | None, place: Place, r
         raise FileError(place, "holds no collection; check that this is Chroma's persist directory")
     if name is None and len(collections) == 1:
         (name,) = collections
-    if name not in collections:
+    if name is None or name not in collections:
         cause = "holds several collections" if name is None else f"has no collection {name!r}"
         raise FileError(place, f"{cause}; pass --collection with one of: {', '.join(sorted(collections))}")
     found = Rows()

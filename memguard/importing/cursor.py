@@ -8,16 +8,19 @@ from typing import Any
 from memguard.importing.rows import FileError, Place, Row
 from memguard.importing.syntax import parse_yaml
 
-_FREE_TEXT = re.compile(r"^(description|globs):(.*(?:\n(?:[ \t]|- ).*)*)", re.MULTILINE)
+_FREE_TEXT = re.compile(r"^(description|globs):(.*(?:\n+(?:[ \t]|- ).*)*)", re.MULTILINE)
 
 
 def take_free_text(front: str, place: Place) -> tuple[str, dict[str, Any]]:
     """`front` with blank lines for the two fields that Cursor writes without quotes, and their values."""
     fields: dict[str, Any] = {}
     for match in _FREE_TEXT.finditer(front):
+        here = place.at((place.line or 1) + front.count("\n", 0, match.start()))
         try:
-            fields |= parse_yaml(f"{match[1]}: {match[2]}\n", place)[0]
+            fields |= parse_yaml(f"{match[1]}: {match[2]}\n", here)[0]
         except FileError:
+            if re.search(r"\n\s+\w+:", match[2]):  # A label that was indented by mistake must not be lost.
+                raise
             fields[match[1]] = ", ".join(re.split(r"\s*\n\s*- ", match[2].strip().removeprefix("- ")))
     return _FREE_TEXT.sub(lambda match: "\n" * match[0].count("\n"), front), fields
 

@@ -121,11 +121,13 @@ def _as_turn(message: _Message) -> dict[str, Any] | str:
             content = text
         case "user", {"type": kind, "time": _} if kind in _EVENTS:
             return "system message"
+        case "tool", {"status": _, "time": _, "message": None | "None"}:
+            content = None
         case "tool", {"status": _, "time": _, "message": result}:
-            content = None if result in (None, "None") else result if isinstance(result, str) else json.dumps(result)
+            content = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
     if role == "user" and (message.sender_id or "").startswith("agent-"):
         role = "assistant"
-    if role == "assistant" and (sent := [text for call in message.tool_calls or () if (text := _sent(call))]):
+    if role == "assistant" and (sent := list(filter(None, map(_sent, message.tool_calls or ())))):
         # Beside a `send_message` call, the content is the agent's inner monologue.
         return {"role": role, "name": message.name, "content": sent}
     return {"role": role, "name": message.name, "content": content, "tool_calls": message.tool_calls}

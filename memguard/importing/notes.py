@@ -59,7 +59,7 @@ def parse_notes(text: str, place: Place, rename: Mapping[str, str], *, plain: bo
 
 def _front_matter(text: str, place: Place, rename: Mapping[str, str]) -> dict[str, Any]:
     text, free = take_free_text(text, place)
-    fields = next(iter(parse_yaml(text, place)), {})
+    fields: object = next(iter(parse_yaml(text, place)), {})
     if not isinstance(fields, dict):
         raise FileError(place, "the front matter must be lines of 'name: value'")
     return {names.standard(key, rename): value for key, value in (fields | free).items()}

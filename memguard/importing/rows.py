@@ -57,7 +57,7 @@ class Place:
     def __str__(self) -> str:
         if self.document is not None:
             return f"{self.file}, document {self.document!r}"
-        return ", ".join(filter(None, (self.file, self.line and f"line {self.line}", self.part)))
+        return ", ".join(filter(None, (self.file, f"line {self.line}" if self.line else None, self.part)))
 
     def at(self, line: int) -> "Place":
         """The same file, at `line`."""

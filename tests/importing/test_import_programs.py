@@ -188,6 +188,8 @@ def test_labels_beside_cursors_fields(read, refusal):
     """They are still read as YAML, and an error among them names its own line."""
     assert read("a.mdc", "---\nglobs: *.ts\nstatus: archived\n---\nOld.\n")[0]["status"] == "archived"
     assert refusal("a.mdc", "---\nglobs: *.ts\nstatus: *archived\n---\nOld.\n")[0] == 3
+    assert refusal("a.mdc", "---\nglobs: a\ndescription: Old\n  status: archived\n---\nOld.\n")[0] == 4
+    assert read("a.mdc", "---\ndescription: >\n  One.\n\n  Two.\n---\nOld.\n")[0]["description"] == "One.\nTwo."
     assert read(".cursorrules", "Never use eval.\n")[0]["text"] == "Never use eval."
 
 
