@@ -13,8 +13,9 @@ test: $(READY)
 
 # Tests that between them use every dependency, with each at exactly its declared lower bound.
 test-lowest: $(LOWEST)/.installed
-	$(LOWEST)/bin/pytest -q tests/guarantees tests/importing tests/core/test_commands.py tests/core/test_pretrained.py \
+	$(LOWEST)/bin/pytest -q tests/guarantees tests/importing tests/rules tests/core/test_commands.py \
 		tests/reading/test_other_languages.py tests/reading/test_wordpieces.py tests/storage/test_chroma.py \
+		tests/core/test_pretrained.py tests/langchain_integration/test_lc_store_contract.py \
 		tests/audit/test_viewer.py tests/evaluation/test_eval_baselines.py tests/local_models/test_model_servers.py \
 		tests/local_models/test_hugging_face_model.py tests/langchain_integration/test_lc_agent.py \
 		tests/langchain_integration/test_lc_approvals.py tests/langchain_integration/test_lc_runnable.py
