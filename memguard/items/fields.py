@@ -12,12 +12,15 @@ from memguard.gate.inputs import Range
 from memguard.memory import Memory
 from memguard.reading.patterns import certain_values
 from memguard.reading.reader import Reader
-from memguard.results import _is_handle, _readable, as_words
+from memguard.results import as_words, is_handle, readable
 
 Value = dict[str, Any]
 _BODIES = ("content", "text")  # These names say nothing of what the field holds.
 _NAMES_A_VALUE = ("name", "key", "label", "field")
 _LINE = re.compile(r"[^\n]+")
+# A tool's result leaves these unread, but in a memory they are short notes, email addresses and short codes.
+_TELLING_FIELD = re.compile(r"[^\n @]*[ @][^\n]*|\d{3}")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d+\.) +[^\W\d_]+ \w")
 _SHORT = 1_000  # Characters. A longer text is read a sentence at a time, so its fields do not colour each other.
 _KEY = 0
 _NO_TEXT = "(no text)"
@@ -88,20 +91,23 @@ def _excerpts(number: int, name: str, text: str) -> Iterator[_Excerpt]:
     lead = f"{as_words(name)}: " if name else ""
     named, shift = lead + text, len(lead)
     worth_reading = bytearray(len(named))
-    for start, end, _ in _readable(named):
+    for start, end, _ in readable(named):
         worth_reading[start:end] = b"\1" * (end - start)
     for span in certain_values(named):
-        if not _is_handle(named, span):
+        if not is_handle(named, span):
             start = named.rfind("\n", 0, span.start)
             # A value that has a line to itself is known by the line above.
             start = span.start if named[start + 1 : span.start].strip(" \t\"'`") else max(0, start - 1)
             worth_reading[start : span.end] = b"\1" * (span.end - start)
-    # In a tool's result an email address is a handle for the next call. In a memory it is someone's contact detail.
-    phrase = bool(name) and "\n" not in text.strip() and (" " in text.strip() or "@" in text) and number != _KEY
+    whole = bool(name) and number != _KEY and bool(_TELLING_FIELD.fullmatch(text.strip()))
     runs: list[Range] = []
     adjoins = False
     for line in _LINE.finditer(text):
-        if taken := phrase or 1 in worth_reading[shift + line.start() : shift + line.end()]:
+        if (
+            taken := whole
+            or bool(_BULLET.match(line[0]))
+            or 1 in worth_reading[shift + line.start() : shift + line.end()]
+        ):
             runs.append((runs.pop()[0] if adjoins else line.start(), line.end()))
         adjoins = taken
     for start, end in runs:
