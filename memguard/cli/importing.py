@@ -27,13 +27,20 @@ _RESTORED = {
 
 
 def import_command(
-    files: Annotated[list[Path], typer.Argument(help="Files of memories, or a Chroma folder.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Files of memories, a Chroma folder or a LangGraph SQLite store.")
+    ],
     store: StoreOption,
     namespace: NamespaceOption = None,
+    private_to: Annotated[
+        str | None, typer.Option(metavar="CALLER", help="The one caller who may recall these memories.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and summarise; store nothing.")] = False,
     file_format: Annotated[
-        Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "chroma"] | None,
-        typer.Option("--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text or chroma."),
+        Literal["json", "jsonl", "csv", "tsv", "yaml", "markdown", "text", "letta", "chroma"] | None,
+        typer.Option(
+            "--format", metavar="FORMAT", help="json, jsonl, csv, tsv, yaml, markdown, text, letta or chroma."
+        ),
     ] = None,
     rename: Annotated[
         list[str] | None, typer.Option("--map", metavar="THEIRS=OURS", help="Rename a field. Repeatable.")
@@ -55,8 +62,9 @@ def import_command(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Import JSON, JSON Lines, CSV, TSV, YAML, notes, chat transcripts, a Chroma collection or an export.
+    """Import notes, tables, JSON, YAML, chat transcripts, another program's memories or an export.
 
+    It reads the files of ChatGPT, mem0, Letta, Cursor, the MCP memory server, Chroma and LangGraph.
     All is imported or nothing, and a second run adds nothing.
     """
     from memguard import MemGuard
@@ -68,6 +76,7 @@ def import_command(
         date_order=date_order,
         rename=dict(map(_renaming, rename or [])),
         namespace=namespace,
+        private_to=private_to,
         trust=trust,
         collection=collection,
         max_mb=max_mb,
@@ -114,6 +123,8 @@ def _print(summary: Summary) -> None:
         console.print(safe(f"Namespaces: {listed}{' and more' if len(summary.namespaces) > _LISTED else ''}"))
     if summary.below_owner:
         console.print(safe(f"Not the owner's words, so they state no rules: {summary.below_owner}"))
+    if summary.private:
+        console.print(safe(f"Private to one caller: {summary.private}"))
     for kind, count in summary.restored.items():
         console.print(safe(f"{_RESTORED[kind]}: {count}"))
     for reason, count in summary.skipped.items():
