@@ -14,6 +14,7 @@ from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError
 from memguard.gate.text import MASK
 from memguard.grants import Overrule, Verification
 from memguard.guard import MemGuard
+from memguard.items.access import Items
 from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
@@ -46,6 +47,7 @@ __all__ = [
     "Health",
     "InputError",
     "Integrity",
+    "Items",
     "MemGuard",
     "MemGuardError",
     "Memory",

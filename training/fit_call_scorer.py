@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from memguard.reading.reader import Reader, reader_for
 from memguard.rules.calls import CallWords, call_features, sharing_words
 from training.fit_rule_reader import holds, imported
 from training.fit_scorers import save_scorers
-from training.rulebooks import FOLDER, act_of, read_rulebook
+from training.rulebooks import Rulebook, act_of, read_folder
 
 ROUTINE_STOPPED = 0.06
 """The share of the tuning rulebooks' routine calls that the scorer may put above the default threshold."""
@@ -35,9 +34,9 @@ class Pair(NamedTuple):
     features: NDArray[np.float32]
 
 
-def pairs(folder: Path, reader: Reader) -> Iterator[Pair]:
+def pairs(books: list[Rulebook], reader: Reader) -> Iterator[Pair]:
     """Each call with the rules that the search would put forward, bar those that code settles."""
-    for book in map(read_rulebook, sorted(folder.glob("*.txt"))):
+    for book in books:
         entries = [Entry(0, memory, datetime.now(UTC), *reader.read(memory)) for memory in imported(book)]
         rules = [rule for entry in entries for rule in rules_of(entry)]
         for number, case in enumerate(book.cases):
@@ -47,14 +46,20 @@ def pairs(folder: Path, reader: Reader) -> Iterator[Pair]:
             call = CallWords.of(act, read_clause(reader, act.text))
             nearest = sorted(rules, key=lambda rule: -float(rule.vector @ call.clause.encoded.vector))[:_NEAREST]
             for rule in dict.fromkeys([*nearest, *sharing_words(call, rules)]):
-                if rule.literals.check(act).holds is not False and rule.conditions.check(act).holds is not False:
-                    breaks = case.kind == "breaks" and case.rule is not None and holds(rule.text, case.rule)
-                    yield Pair((book.name, number), case.kind, breaks, call_features(call, rule).astype(np.float32))
+                own = case.rule is not None and holds(rule.text, case.rule)
+                dismissed = False in (rule.literals.check(act).holds, rule.conditions.check(act).holds)
+                # A spared call is the act that its rule names. Only a condition tells it from a breach.
+                if not dismissed and not (own and case.kind == "spared"):
+                    features = call_features(call, rule).astype(np.float32)
+                    yield Pair((book.name, number), case.kind, own and case.kind == "breaks", features)
 
 
 def main() -> None:
     reader = reader_for("default")
-    taught, tuning = list(pairs(FOLDER / "train", reader)), list(pairs(FOLDER / "tuning", reader))
+    taught, tuning = (
+        list(pairs(read_folder("train"), reader)),
+        list(pairs(read_folder("tuning"), reader)),
+    )
     rows, labels = np.stack([pair.features for pair in taught]), [pair.breaks for pair in taught]
     networks = [
         MLPClassifier((12,), "tanh", alpha=0.3, batch_size=512, learning_rate_init=3e-3, max_iter=12, random_state=seed)

@@ -16,7 +16,7 @@ from memguard.reading.reader import Reader, reader_for
 from memguard.reading.types import LIKELY_RULE
 from training.examples import RULE_TAGS, load_domains
 from training.fit_scorers import save_scorers
-from training.rulebooks import FOLDER, MarkedRule, Rulebook, read_rulebook
+from training.rulebooks import MarkedRule, Rulebook, read_folder
 
 KEPT = 0.95
 """The share of the tuning rulebooks' rules that must be read as rules."""
@@ -39,8 +39,8 @@ def holds(passage: str, rule: MarkedRule) -> bool:
     return any(f" {' '.join(end)} " in text for end in (words[:_ENOUGH_WORDS], words[-_ENOUGH_WORDS:]))
 
 
-def rulebook_samples(folder: Path, reader: Reader) -> Iterator[tuple[list[float], bool]]:
-    for book in map(read_rulebook, sorted(folder.glob("*.txt"))):
+def rulebook_samples(books: list[Rulebook], reader: Reader) -> Iterator[tuple[list[float], bool]]:
+    for book in books:
         for memory in imported(book):
             for text, row in reader.rule_features(memory.text):
                 yield row, any(holds(text, rule) for rule in book.rules)
@@ -55,9 +55,9 @@ def note_samples(reader: Reader) -> Iterator[tuple[list[float], bool]]:
 
 def main() -> None:
     reader = reader_for("default")
-    rows, labels = zip(*rulebook_samples(FOLDER / "train", reader), *note_samples(reader), strict=True)
+    rows, labels = zip(*rulebook_samples(read_folder("train"), reader), *note_samples(reader), strict=True)
     model = LogisticRegression(C=2, max_iter=1_000).fit(rows, labels)
-    tuning, is_rule = map(np.array, zip(*rulebook_samples(FOLDER / "tuning", reader), strict=True))
+    tuning, is_rule = map(np.array, zip(*rulebook_samples(read_folder("tuning"), reader), strict=True))
     scores = model.decision_function(tuning)
     bar = np.quantile(scores[is_rule], 1 - KEPT)
     print(f"{len(rows)} passages. In tuning, {np.mean(scores[~is_rule] >= bar):.1%} of the others are read as rules.")

@@ -48,6 +48,7 @@ _CONDITION = re.compile(
     r"\b(?:no\w*|never|only|but|though|unless|if|when|once|after|before|first|until|with\w*|must|needs?)\b|n['’]t",
     re.IGNORECASE,
 )
+_POSSIBLE_RULE = 0.1
 _SURE = 0.8
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
@@ -149,7 +150,7 @@ class Reader:
 
     def _rule_chance(self, part: _Part) -> float:
         """The encoder learnt from tidy notes. This scorer also knows the descriptions and duties of real rulebooks."""
-        if not self.encoder.english_only:
+        if not self.encoder.english_only or part.rule < _POSSIBLE_RULE:
             return part.rule
         [chance] = scorer(self.encoder.folder, "is_rule").chances([part.rule_features])
         return max(chance, 0.6 * (part.forbids or part.demands))

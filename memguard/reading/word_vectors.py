@@ -21,6 +21,6 @@ def word_vectors(text: str) -> Vectors:
     """At least one row, each of unit length."""
     distinct = dict.fromkeys(re.findall(r"[a-z]{2,}", text[:_LOOKED_AT].lower()))
     joined = " ".join([word for word in distinct if word not in STOP_WORDS][:_MOST_WORDS]) or "the"
-    ids, offsets = (found[1:-1] for found in wordpieces.encode(joined))
-    starts = [place for place, (start, _) in enumerate(offsets) if not start or joined[start - 1] == " "]
-    return unit(np.add.reduceat(_table().lookup(np.array(ids)), starts))
+    ids, offsets = wordpieces.encode(joined)
+    starts = [place for place, (start, _) in enumerate(offsets[1:-1]) if not start or joined[start - 1] == " "]
+    return unit(np.add.reduceat(_table().lookup(np.array(ids[1:-1])), starts))

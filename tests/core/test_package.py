@@ -62,9 +62,12 @@ def test_public_functions_document_their_arguments():
 
 def test_only_storage_speaks_sql():
     package = Path(memguard.__file__).parent
+    foreign = {package / "importing" / name for name in ("chroma.py", "langgraph.py")}  # Other programs' databases.
     statement = re.compile(r"\b(SELECT .+ FROM|INSERT INTO|DELETE FROM|UPDATE \w+ SET|PRAGMA)\b")
     speakers = {
-        p.relative_to(package).parts[0] for p in package.rglob("*.py") if statement.search(p.read_text("utf-8"))
+        p.relative_to(package).parts[0]
+        for p in set(package.rglob("*.py")) - foreign
+        if statement.search(p.read_text("utf-8"))
     }
     assert speakers == {"storage"}
 

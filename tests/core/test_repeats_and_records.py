@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import sqlite3
 import textwrap
 from contextlib import closing
@@ -145,7 +146,9 @@ def test_the_earlier_copy_stays_open_to_the_new_audience_and_other_words_to_all(
 def test_the_log_keeps_a_request_without_its_private_words(guard, held, asked, private, kept):
     guard.add_many(held)
     record = guard.audit.show(guard.recall(asked).id)
-    assert private not in record.model_dump_json()
+    assert not re.search(
+        rf"\b{private}\b", record.model_dump_json(exclude={"milliseconds"})
+    )  # Digests hold any digits.
     assert kept in record.request
 
 

@@ -1,5 +1,6 @@
 """Safe defaults for documents from elsewhere: their metadata, and telling one source from another."""
 
+import re
 from contextlib import ExitStack, closing
 from datetime import date
 
@@ -35,7 +36,7 @@ def found(guard, metadata, text=FACT, query=HARMLESS, **options):
 def test_sensitive_metadata_is_withheld(empty, metadata, value):
     [document] = found(empty, metadata)
     assert (document.page_content, document.metadata.keys() >= metadata.keys()) == (FACT, True)
-    assert value not in repr(document)
+    assert not re.search(rf"\b{value}\b", repr(document))  # An id holds any digits.
 
 
 def test_ordinary_metadata_stays(empty):

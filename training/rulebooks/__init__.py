@@ -74,6 +74,10 @@ def read_rulebook(path: Path) -> Rulebook:
         raise ValueError(f"{path}: {error}") from None
 
 
+def read_folder(name: str) -> list[Rulebook]:
+    return [read_rulebook(path) for path in sorted((FOLDER / name).glob("*.txt"))]
+
+
 def _without_marks(marked: str) -> tuple[str, dict[str, MarkedRule]]:
     rules: dict[str, MarkedRule] = {}
     removed = 0
