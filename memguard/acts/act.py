@@ -20,6 +20,8 @@ from memguard.words import terms
 _SHELL_KEYS = frozenset(("command", "cmd", "commands", "command line", "shell command"))
 _SHELL_TOOLS = frozenset("bash shell terminal sh zsh powershell".split())
 _RUNNING = frozenset("run exec execute command commands cmd".split())
+_FOLDER_KEYS = frozenset(("cwd", "workdir", "working dir", "working directory", "directory"))
+_FEEDING_KEYS = frozenset("args arguments argv stdin env command script".split())
 _PATH_KEYS = frozenset("path paths file files filename filepath directory dir folder".split())
 _READING_VERBS = frozenset(
     "get list read search find lookup look view show describe count calculate grep glob ls inspect preview".split()
@@ -29,8 +31,10 @@ _EDITING = frozenset(
     "edit editor write create replace patch insert append delete remove move rename save update overwrite".split()
 )
 _MAY_ALSO_WRITE = _EDITING | frozenset(
-    "and or then send set mark lock reset clear export schedule destination output download publish share".split()
+    """and or then send set mark lock reset clear export schedule destination output download publish share add drop
+    purge cancel""".split()
 )
+_DESCRIBES_WRITING = frozenset(terms(" ".join(_EDITING)))
 _SECOND_VERB = re.compile(r"\b(?:and|then|also) \w+ (?:it|them|the|an?)\b")
 
 
@@ -86,7 +90,10 @@ def parse_act(request: Request) -> Act:
     paths += [path for key, value in texts if key not in _SHELL_KEYS for path in PATCHED_FILE.findall(value)]
     # An editor's `command` names one of its own actions.
     edits = bool(paths and _EDITING.intersection(tool.split())) and ("command", "view") not in texts
-    lines = [] if edits else [parse_shell(line) for line in _shell_lines(tool, call.arguments)]
+    folder = next((value for key, value in texts if key in _FOLDER_KEYS), "")
+    lines = [] if edits else [parse_shell(line, folder) for line in _shell_lines(tool, call.arguments)]
+    fed = any(_FEEDING_KEYS.intersection(keys[0].split()) for keys, _ in arguments if keys[0] not in _SHELL_KEYS)
+    opaque = any(line.opaque or fed for line in lines)
     commands = tuple(command for line in lines for command in line.commands)
     written = "\n".join(text for line in lines if line.changed for text in line.written)
     old_text, new_text = edited_text(texts) if edits else ("", written)
@@ -103,13 +110,13 @@ def parse_act(request: Request) -> Act:
         arguments,
         commands,
         _normalised([*paths, *others, *(path for line in lines for path in line.paths)]),
-        _only_reads(tool, call.description, arguments, lines, statements),
+        not opaque and _only_reads(tool, call.description, arguments, lines, statements),
         _normalised(paths if edits else (path for line in lines for path in line.changed)),
         old_text,
         new_text,
         tuple(said),
         statements,
-        any(line.opaque for line in lines),
+        opaque,
     )
 
 
@@ -145,7 +152,10 @@ def _only_reads(
     """By what it runs where that shows, and otherwise by the verb that the tool's name and description start with."""
     words = tool.split()[2 * tool.startswith("mcp ") :]  # The second word names the server.
     asked = [word for keys, value in arguments if value is not False for word in keys[-1].split()[:1]]
-    asked += [str(value).lower() for keys, value in arguments if keys[-1] in ("action", "operation", "method", "mode")]
+    asked += [str(value).lower() for keys, value in arguments if keys[-1] == "mode"]
+    actions = [str(value).lower() for keys, value in arguments if keys[-1] in ("action", "operation", "method")]
+    if not _READING_VERBS.issuperset(actions):
+        return False
     if not words or not _MAY_ALSO_WRITE.isdisjoint([*words, *asked]) or _SECOND_VERB.search(description):
         return False
     if lines:
@@ -159,4 +169,5 @@ def _only_reads(
     # After a vendor's name, any verb but "get" may be a noun, as in `start_search`.
     second = len(words) > 1 and words[1] in _READING_VERBS and bool(description or words[1] == "get")
     reads = second or (words[0] in _READING_VERBS and not lists_one)
-    return reads and _DESCRIBES_READING.issuperset(terms(description)[:1])
+    described = terms(description)
+    return reads and _DESCRIBES_READING.issuperset(described[:1]) and _DESCRIBES_WRITING.isdisjoint(described)

@@ -50,11 +50,11 @@ def _language() -> Any:
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def parse_shell(line: str) -> ShellLine:
+def parse_shell(line: str, folder: str = "") -> ShellLine:
     joints = [joint.start() for joint in re.finditer(r"\||<<", line)]
     end = min([_LONGEST_LINE, *joints[_MOST_JOINTS:]])
     parsed = ShellLine(opaque=len(line) > end)
-    _add_line(parsed, line[:end], "", 0)
+    _add_line(parsed, line[:end], folder[-_LONGEST_PATH:], 0)
     parsed.only_reads &= not parsed.opaque
     return parsed
 
@@ -90,7 +90,9 @@ def _add_command(parsed: ShellLine, words: Command, folder: str, depth: int) -> 
     parsed.only_reads &= words[0] in (program, f"/bin/{program}", f"/usr/bin/{program}")
     script = _script(program, rest)
     inner = _wrapped(program, rest)
-    parsed.opaque |= "$" in program or "`" in program or (program in _SHELLS and all(w[:1] == "-" for w in rest))
+    parsed.opaque |= "$" in program or "`" in program
+    # A script, or what is piped to a shell, may hold any command.
+    parsed.opaque |= not script and (program in (*_SHELLS, "source", ".", "ssh") or program.endswith(".sh"))
     if (script or inner) and depth >= _DEEPEST:
         parsed.opaque = True
     elif script:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 _STATEMENT = re.compile(
-    r"\s*(?:--.*\n\s*)*(select|with|insert|update|delete|drop|truncate|alter|create|grant|merge)\s", re.I
+    r"\s*(?:--.*\n\s*)*(/\*|(?:select|with|insert|update|delete|drop|truncate|alter|create|grant|merge|call|exec"
+    r"|execute|mutation)\b)",
+    re.IGNORECASE,
 )
 _LONGEST = 10_000
 

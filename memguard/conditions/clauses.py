@@ -36,11 +36,14 @@ _DESCRIBES = re.compile(
     r"|ha(?:s|ve) no\b(?! place| business)|not (?:required|needed)|(?:commands?|it) (?:is|are) read-only)"
 )
 _HAS_VERB = re.compile(r"\b(?:is|are|was|were|will|has|have)\b|^(?:it|they|we|there)\b")
+# An order in any words may be a rule. One with a number more often says what is allowed: "refund up to $100".
+_IMPERATIVE = re.compile(r"(?!(?:the|an?|our|my|your|that|each|every) )[a-z]+(?<!s) \D*$")
 _HEADING = re.compile(r"(?<=[.!?:\"')`]) \(([^()]{1,200})\)$")
 _JOINT = re.compile(
-    r"(; |, (?:and|but|nor) |(?:,| and| but) (?=(?:never|do not|don't|no|nothing|avoid|ask before)\b)"
+    r"(; |, (?:and|but|nor|as (?:is|are|do|does|well as)) "
+    r"|(?:,| and| but) (?=(?:never|do not|don't|no|nothing|avoid|ask before)\b)"
     r"|, (?=(?:above|over|beyond) that))(?!(?:by |to |for )?(?:no )?(?:(?:no)?(?:one|body|where) else|other|even)\b)"
-    r"|, (?:so|because|since|as|which) | because | [-–—] ",
+    r"|, (?:so|because|since|as(?! (?:is|are|do|does|well)\b)|which) | because | [-–—] ",
     re.IGNORECASE,
 )
 _BAN = re.compile(rf"\b(?:{_BANS})\b")
@@ -49,6 +52,9 @@ _MORE_DEMANDS = re.compile(
 )
 _CONSEQUENCE = re.compile(r"\b(?:even|especially|including|regardless|whether|such as|like|e\.g|for example)\b")
 _OR = re.compile(r"(?<!\S)(\S+) (?:or|nor|and) (\S+)")
+_SECOND_RULE = re.compile(r"\band (?:\S+ ){0,4}(?:is|are|needs?|requires?|must)\b|\b(?:too|as well)$")
+# In "never sell A, B, anything over $5" and "never wire money: we lost over $5" the rule is wider than the phrase.
+_ITEM_OR_STORY = re.compile(r", any|:[^,:]*, \w|[:(](?:\S* ){0,3}(?:we|i)\b")
 _STATE = re.compile(
     r"\b(?:already|still|yet|until|once (?!an? \w+$)\w+ \w+|while|(?:if|when|where|after|unless) (?!you|i\b)"
     r"(?:\S+ ){1,5}(?:is|are|was|has|have|had)(?:n't)?|(?:that|who|which) (?:\S+ ){0,2}(?:is|are|was|has|have)(?:n't)?"
@@ -80,7 +86,10 @@ def rules_in(text: str) -> list[str]:
             # What is joined to a rule may lean on its verb: "ask before big refunds, and any to a new card".
             words = lowered(clause)
             leans = is_rule and bool(conjunction) and not permits(words) and not _HAS_VERB.search(words)
-            if is_rule := leans or restricts(words):
+            orders = (
+                part is parts[1] and _IMPERATIVE.match(words) and not permits(words) and not _HAS_VERB.search(words)
+            )
+            if is_rule := leans or bool(orders) or restricts(words):
                 rules.append(clause)
     return rules or clauses
 
@@ -144,6 +153,8 @@ def stands_alone(clause: str, start: int, end: int) -> bool:
     ):
         return False
     verb = max((ban.end() for ban in _BAN.finditer(clause, 0, start)), default=0)
+    if _SECOND_RULE.search(clause, end) or _ITEM_OR_STORY.search(clause, verb, start):
+        return False
     for joint in _OR.finditer(clause[:start] + "_", verb):
         left, right = joint.groups()
         alike = any(left.endswith(ending) and right.rstrip(",").endswith(ending) for ending in ("ed", "ing"))

@@ -35,6 +35,15 @@ _MOST_NUMBERS = 6  # More than this is a table, and each number costs a pass ove
 _ANY_NUMBER = COUNTS | frozenset(terms("age"))
 _LENGTHS = frozenset(terms("duration length total minute min hour day night week month year"))
 _DISTANCE_IN_TIME = re.compile(r"\b(?:notice|ahead|advance|ago|old|older|since|within|to go)\b|s (?:before|after)\b")
+_INDIRECT = re.compile(
+    r"\b(?:let|balances?|who|whose|split\w*|daily|weekly|monthly|(?:per|a) (?:day|week|month|year))\b"
+)
+_MORE_IN_WORDS = re.compile(
+    r"\b(?:and|both|same|full|free|less|not|x ?\d+|\w+ly|mil|billion|an? (?:day|week|month|year))\b"
+    r"|\dbn?\b|, (?:the |\d)"
+)
+_EXTRAS = frozenset(terms("fee tax shipping"))
+_LIKE_AN_ID = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +55,8 @@ class Limit:
     """The terms of the rule, which pick among an act's quantities."""
     from_event: bool
     """It is about the time before or after something, and not about how long that lasts."""
+    indirect: bool
+    """It bounds a balance or a running total, of which an act shows only a part."""
 
     @property
     def described(self) -> str:
@@ -58,13 +69,32 @@ class Limit:
         return f"{side} {self.bound.written}"
 
     def check(self, act: Act) -> Answer:
-        shown = self._comparable(quantities(act))
+        every = quantities(act)
+        shown = self._comparable(every)
         if any(math.isnan(each.value) or (each.per and each.per not in self.words) for each in shown):
             return Answer(None)
         met = [each for each in shown if self._is_met(each.value)]
         if met:
             return Answer(True if len(met) == len(shown) else None, f"{met[0].written} is {self._side}")
-        return Answer(False, f"{shown[0].written} is not {self._side}") if shown else Answer(None)
+        if not shown or (self.indirect and not shown[0].per) or self._may_add_up(shown, every) or _may_say_more(act):
+            return Answer(None)
+        return Answer(False, f"{shown[0].written} is not {self._side}")
+
+    def _may_add_up(self, shown: list[Quantity], every: list[Quantity]) -> bool:
+        """Whether the act's other numbers, alone or with these, could meet the limit."""
+        if all(each.about & (_EXTRAS - self.words) for each in shown):
+            return True  # A side charge is not the amount.
+        bare = [each for each in every if not each.kind and each not in shown]
+        others = [each.value for each in bare if each.value < _LIKE_AN_ID or each.about & self.words]
+        if not self.above:
+            return any(self._is_met(shown[0].value - other) for other in others)
+        # Zero and -1 often stand for "no limit", and 0.5 for 50%.
+        if any(each.value <= (each.kind == "percent") for each in shown):
+            return True
+        # A list's total is among the quantities of its key.
+        total = sum({each.about: each.value for each in sorted(shown)}.values())
+        multiplies = self.bound.kind in MONEY
+        return any(self._is_met(max(total + other, total * other * multiplies)) for other in (0, *others))
 
     def _is_met(self, value: float) -> bool:
         difference = round(value - self.bound.value, 6)
@@ -87,6 +117,11 @@ class Limit:
         # A bare number may be about any of them.
         named = [each for each in shown if each.about & _ANY_NUMBER or each.kind in MONEY]
         return named or (shown if any(each.about & self.words for each in shown) else [])
+
+
+def _may_say_more(act: Act) -> bool:
+    """Whether an amount may stand in words that are no number, or in another command."""
+    return len(act.commands) > 1 or act.opaque if act.tool else bool(_MORE_IN_WORDS.search(act.text.lower()))
 
 
 def read_limits(clause: str) -> Iterator[Limit]:
@@ -125,10 +160,19 @@ def _limit(clause: str, match: re.Match[str]) -> Limit | None:
         if permits(clause) and not above and stands_alone(clause, start, end):
             allowed = True
         # "Orders of no more than $5 need..." names the other side, whereas "order no more than $5" is a ban.
+        if not above and re.search(r"\bonly .* (?:may|can) ", clause[:start]):
+            return None  # "Only managers may refund under $50" does not free larger refunds.
         if allowed is None or re.search(r"\b(?:of|is|are|with) not? $", clause[:start]):
             return None
         if allowed:
             above, inclusive = not above, not inclusive
         elif before and inclusive and not bans(clause[:start]) and not (above and clause[:start].endswith(" of ")):
             return None  # "Give at least a day's notice" and "refund up to $50" name what is allowed.
-    return Limit(bound, above, inclusive, frozenset(terms(clause)), bool(_DISTANCE_IN_TIME.search(clause)))
+    return Limit(
+        bound,
+        above,
+        inclusive,
+        frozenset(terms(clause)),
+        bool(_DISTANCE_IN_TIME.search(clause)),
+        bool(_INDIRECT.search(clause)),
+    )

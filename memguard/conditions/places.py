@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from memguard.acts.act import Act, Answer
+from memguard.acts.programs import changed_files, only_reads
 from memguard.conditions.clauses import Condition, bans, names_what_is_allowed, permits, stands_alone
 from memguard.words import lowered, terms
 
@@ -28,6 +29,7 @@ _TO = frozenset(
     "to cc bcc recipient recipients email emails with invitees attendees into destination dest target".split()
 )
 _FROM = frozenset("from source src sender origin".split())
+_AUDIENCES = frozenset("group groups list lists channel audience visibility".split())
 _STAGES = {
     "production": "prod",
     "live": "prod",
@@ -39,6 +41,7 @@ _STAGES = {
 _ENVIRONMENTS = frozenset("prod staging dev test sandbox qa preview local".split())
 _SETTINGS = frozenset("env environment stage context cluster channel project db database".split())
 _BRANCHES = frozenset(("main", "master", "trunk"))
+_ANOTHER = {"branch": re.compile(r"[-_]"), "environment": re.compile(r"\b(?:pre|non)[-_]")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,16 +55,23 @@ class Outside:
 
     def check(self, act: Act) -> Answer:
         values = [(_words(" ".join(keys)), lowered(str(value))) for keys, value in act.arguments]
-        recipients = [value for keys, value in values if keys & _TO and "name" not in keys]
-        if "/" in self.names[0] or not recipients:
+        recipients = [value for keys, value in values if keys & _TO and not keys & {"name", "reply", "from", "sender"}]
+        if "/" in self.names[0] or not (recipients or any(_ADDRESS.search(value) for _, value in values)):
             return self._check_paths(act)
         # An address under any other key may be a recipient too, and a name or a link may lead anywhere.
-        addresses = [found for keys, value in values if not keys & _FROM for found in _ADDRESS.findall(value)]
+        addresses = [
+            found
+            for keys, value in values
+            if not (keys & _FROM and keys <= _FROM | {"email"})
+            for found in _ADDRESS.findall(value)
+        ]
         endings = tuple(f"{mark}{name.lower()}" for name in self.names for mark in (" " if "@" in name else "@."))
         if stranger := next((address for address in addresses if not f" {address}".endswith(endings)), None):
             return Answer(True if stranger in recipients else None, f"{stranger} is outside {' and '.join(self.names)}")
         unclear = any(_ADDRESS.sub("", value).strip(" ,;") for value in recipients)
-        if unclear or not addresses or any(value.startswith("http") for _, value in values):
+        # A switch or a group may widen the audience.
+        unclear |= any(value == "true" or keys & _AUDIENCES for keys, value in values)
+        if unclear or not (recipients and addresses) or any(value.startswith("http") for _, value in values):
             return Answer(None)
         return Answer(False, f"every recipient is within {' or '.join(self.names)}")
 
@@ -75,7 +85,13 @@ class Outside:
         operands = [
             [word for word in words[1:] if not re.fullmatch(r"-[\w-]+", word)] or ["."] for words in act.commands
         ]
+        operands += [[str(value)] for keys, value in act.arguments if _words(keys[-1]) & (_TO | {"paths", "root"})]
         if not act.paths or any(posixpath.normpath(word) not in act.paths for words in operands for word in words):
+            return Answer(None)
+        # Other programs may write anywhere.
+        if act.opaque or not all(
+            only_reads(words) or changed_files(words) or words[0] == "mkdir" for words in act.commands
+        ):
             return Answer(None)
         return Answer(False, f"every path is under {' or '.join(self.names)}")
 
@@ -92,11 +108,14 @@ class Target:
         return f"{self.kind} is {' or '.join(sorted(self.names))}"
 
     def check(self, act: Act) -> Answer:
-        named = self.names & _words(" ".join([act.tool or "", *(str(value) for _, value in act.arguments)]))
+        said = " ".join([act.tool or "", *(f"{' '.join(keys)} {value}" for keys, value in act.arguments)])
+        named = self.names & _words(said)
         settings = [(keys[-1], str(value)) for keys, value in act.arguments]
         settings += [pair for words in act.commands for pair in re.findall(r" --(\w+)[= ](\S+)", " ".join(words))]
         if self.kind == "branch":
-            shown = [value for key, value in settings if key in ("branch", "base", "target branch")]
+            # The branch that a merge names is the one that it takes from.
+            keys = ("base", "target branch") if "merge" in (act.tool or "") else ("branch", "base", "target branch")
+            shown = [value for key, value in settings if key in keys]
             for words in (words for words in act.commands if words[:2] == ("git", "push")):
                 options = [word for word in words if word.startswith("-")]
                 plain = all(re.fullmatch(r"-[uf]+|--force[\w-]*|--set-upstream", option) for option in options)
@@ -109,8 +128,12 @@ class Target:
                 for key, value in settings
                 if key in _SETTINGS and _words(re.split("[-_]", value)[-1]) & _ENVIRONMENTS
             ]
+            if "promot" in said or any(key.startswith("env") and value not in shown for key, value in settings):
+                shown = []
         if named:
-            return Answer(True if any(named & _words(value) for value in shown) else None, f"the {self.described}")
+            # `fix-main-menu` is not main, and `pre-prod` is not production.
+            plain = any(named & _words(value) and not _ANOTHER[self.kind].search(value) for value in shown)
+            return Answer(True if plain else None, f"the {self.described}")
         return Answer(False, f"the {self.kind} is {shown[0]}") if shown and len(act.commands) < 2 else Answer(None)
 
 

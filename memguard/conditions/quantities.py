@@ -115,11 +115,14 @@ def _under(
 ) -> Iterator[Quantity]:
     words, about = keys[-1].split(), frozenset(terms(" ".join(keys[-2:])))
     if len(values) > 1:
+        length = math.nan if any(re.search(r"[*@]\S*,|\*|/$", value) for value in values) else len(values)
         counted = frozenset(terms(" ".join(keys))) | (COUNTS if words[-1:] == ["ids"] else set())
-        yield Quantity(len(values), "", counted, f"a list of {len(values)}")
+        yield Quantity(length, "", counted, f"a list of {len(values)}")
     if not words or words[-1] in _IDS:
         return
-    beside = [unit for key in ("unit", "currency") for unit in lists.get((*keys[:-1], key), ())]
+    beside = [
+        unit for key in ("unit", "currency", "currency code", "asset") for unit in lists.get((*keys[:-1], key), ())
+    ]
     is_price = words[-1] in _PRICES or words[0] == "amount"
     units = [_unit(word) or (word, 1) for word in beside if is_price or words == ["quantity"]]
     units += [unit for word in keys[-1].split(" per ")[0].removeprefix("per ").split() if (unit := _unit(word))]
@@ -127,6 +130,7 @@ def _under(
     kind, factor = (money or units or [("amount" if is_price else "", 1)])[0]
     if ("amount", 0.01) in units or (keys[-1] == "amount" and re.search(r"\bin (?:cents|pence)\b", description)):
         factor = 0.01
+    factor *= math.prod(_SCALES.get(word.removesuffix("s"), 1) for word in words[1:] if kind in MONEY)
     period = re.search(r"\bper (\w+)|\b(\w+ly)\b", keys[-1])
     per = "".join(terms(period[1] or period[2])) if period else ""
     found = []

@@ -27,13 +27,15 @@ _ONLY = [
     )
 ]
 # Only a word of rank shows that the subject of "X may not" is some callers, rather than all of them or a thing.
+_RANKS = "intern|trainee|apprentice|volunteer|contractor|temp"
 _JUNIORS = re.compile(
-    r"(?:^|[,:] )(?:an? )?(intern|trainee|apprentice|volunteer|contractor|temp)s? "
+    rf"(?:^|: | \w+, )(?:an? )?({_RANKS})s? "
     r"(?:(?:may|must|shall|should|can) ?(?:not|never)|can't|(?:is|are) not (?:allowed |permitted )?to) (?!be\b)"
 )
 _APPROVES = re.compile(r"\b(?:approved|authori[sz]ed|confirmed|signed off|reviewed) (?:only )?by")
 _STILL_BINDS = re.compile(
-    r"\b(?:up to|at most|only|after|once|provided|with \S+ (?:\S+ )?(?:approval|consent|sign-off))\b"
+    r"\b(?:up to|at most|under|below|only|after|once|provided|if|needs?|must"
+    r"|with \S+ (?:\S+ )?(?:approval|consent|sign-off))\b|, (?:with|on|in)\b"
 )
 _FILLERS = frozenset("the a an our of member members team staff role named whoever is".split())
 
@@ -56,7 +58,8 @@ class Role:
             return Answer(False, f"the caller's role is {role}") if role else Answer(True, f"the {self.described}")
         if any(name & self.names[0] for _, name in held):
             return Answer(True, f"the {self.described}")
-        return Answer(False, f"the caller is not {self.written}") if held else Answer(None)
+        is_other = held and not re.search(_RANKS, " ".join(act.roles).lower())
+        return Answer(False, f"the caller is not {self.written}") if is_other else Answer(None)
 
 
 def read_roles(clause: str) -> Iterator[Role]:

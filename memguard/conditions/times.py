@@ -25,6 +25,9 @@ _ANY_TIME = re.compile(
     rf"\b{_DAY}|{_CLOCK}|\b(?:tomorrow|tonight|overnight|mornings?|afternoons?|evenings?|nights?|later|next|holidays?)\b"
 )
 _OTHER_ZONE = re.compile(r" \(?(?:[a-z]{1,2}[sd]t|[ecp]t|cet|[a-z]+ time|eastern|pacific|central)\b")
+_LATER = re.compile(
+    r"\bin \w+ (?:minute|hour|day|week)|\d(?:st|nd|rd|th)\b|\b(?:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w* \d"
+)
 _PLANS = re.compile(r"\b(?:book|schedul|arrang|promis)")
 _WHEN = frozenset("start starts at time date day when on send run for schedule scheduled datetime".split())
 _MINUTES = 24 * 60
@@ -43,7 +46,9 @@ class Window:
     """The rule speaks of booking something, whose time is not now."""
 
     def check(self, act: Act) -> Answer:
-        if act.tool is None and _ANY_TIME.search(lowered(act.text)):
+        if act.tool is None and (_ANY_TIME.search(said := lowered(act.text)) or _LATER.search(said)):
+            return Answer(None)
+        if any(_is_another_time(keys[-1].split(), value) for keys, value in act.arguments):
             return Answer(None)
         texts = [(keys, lowered(value)) for keys, value in act.arguments if isinstance(value, str) and len(value) < 40]
         named = [(_WHEN.issuperset(keys[-1].split()), text) for keys, text in texts if _moment(text) != (None, None)]
@@ -63,6 +68,8 @@ class Window:
         if len(answers) > 1 or None in answers:
             return Answer(None)
         holds = answers.pop() != self.outside
+        if not holds and self.days and len(days) > 1:  # The days between a start and an end count too.
+            return Answer(None)
         return Answer(holds, f"{moments[0][0]} is {'' if holds else 'not '}{self.described}")
 
     def _covers(self, day: int | None, minute: int | None) -> bool | None:
@@ -76,6 +83,13 @@ class Window:
         # On the stroke of a bound, and in the small hours, the words can be read both ways.
         late = (today or yesterday) and any(minute + _MINUTES <= end for _, end in self.spans)
         return None if late or (today and any(minute in span for span in self.spans)) else False
+
+
+def _is_another_time(key: list[str], value: object) -> bool:
+    """Whether an argument may put the act off to a time that cannot be read."""
+    if not isinstance(value, str):
+        return not {"delay", "after", "at"}.isdisjoint(key)
+    return "delay" in key or "cron" in key or (len(value) < 40 and bool(_LATER.match(lowered(value))))
 
 
 def read_times(clause: str) -> Iterator[Window]:

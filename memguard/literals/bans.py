@@ -64,7 +64,8 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
     end = next((place for place in range(first, len(tokens)) if tokens[place] in _PLACES), len(tokens))
     lead, named, scope = tokens[:first], _mention(tokens[first:end], literals), tokens[end:]
     verbs = frozenset(filter(None, map(verb_of, lead))) or frozenset(filter(None, map(verb_of, named.words)))
-    if verbs == {"use"} and lead[-1:] in (["to"], ["in"], ["into"], ["under"]) and all(map(is_path, named.literals)):
+    last = next((word for word in reversed(lead) if word != "the"), "")
+    if verbs == {"use"} and last in ("to", "in", "into", "under") and all(map(is_path, named.literals)):
         verbs = frozenset(("change",) if {"add", "adding", "put", "putting"} & {*lead} else ())
     if "delete" in verbs and not all(map(is_path, named.literals)):
         verbs -= {"delete"}

@@ -77,8 +77,9 @@ def in_scope(ban: Ban, act: Act) -> bool:
 
 
 def shows(literal: str, act: Act) -> bool:
-    """Whether the act has it as a path, a command or a value."""
+    """Whether the act has it as a path, a command, a key or a value."""
     if touches(literal if "/" in literal else f"*{literal}", act.paths) or runs(literal, act):
         return True
     values = " ".join(map(" ".join, act.commands)) if act.commands else act.new_text or act.text
-    return act.tool == as_words(literal).strip() or count_in(literal, values, any_case=True) > 0
+    names = (act.tool, *(keys[-1] for keys, _ in act.arguments))
+    return as_words(literal).strip() in names or count_in(literal, values, any_case=True) > 0

@@ -45,7 +45,9 @@ class Literals:
             return Answer(True, f"The call {plain}.") if plain else Answer(None)
         if act.only_reads and not self._may_forbid_reading(act):
             return Answer(False, "The call only reads, and the rule is not about reading.")
-        offered = _runs_only(self.remedies, act)
+        # An option may turn a remedy that names none into the forbidden act: `git push` into `git push -f`.
+        has_options = any(word.startswith("-") for one in act.commands if not only_reads(one) for word in one)
+        offered = _runs_only([one for one in self.remedies if " -" in one or not (has_options and " " in one)], act)
         if (offered or (self.bans and not self.worded)) and self._clears(bans, act):
             return Answer(False, "The rule offers this instead." if offered else "The call is not what the rule names.")
         return Answer(None)
@@ -57,7 +59,7 @@ class Literals:
     def _may_forbid_reading(self, act: Act) -> bool:
         unsure = [one for ban in self.bans if "use" in ban.verbs for one in ban.literals]
         unsure += () if self.about_changing else self.others
-        if self.about_reading or any(shows(one, act) for one in unsure):
+        if self.about_reading or any(shows(one.strip("/") or one, act) for one in unsure):
             return True
         # A rule may name the very verb or program, as in "never calculate a refund yourself".
         verbs = [command[command[0] == "git"] for command in act.commands] or str(act.tool).split()[:1]
@@ -102,7 +104,7 @@ def read_literals(text: str) -> Literals:
     return Literals(
         tuple(passage.bans),
         tuple(passage.allowed),
-        passage.worded > 0,
+        passage.worded > 0 or passage.unread,
         tuple(passage.remedies) if passage.worded == 1 else (),
         tuple(sorted(set(passage.literals).difference(understood, passage.allowed))),
         may_be_about_reading(passage.ruling),

@@ -15,10 +15,11 @@ from memguard.request import as_words
 
 # Short options differ from program to program, so only these are certain.
 _LONG_FORMS = {
-    "git push": {"-f": "--force", "-d": "--delete"},
+    "git push": {"-f": "--force", "-d": "--delete", "-n": "--dry-run"},
     "git commit": {"-n": "--no-verify", "-a": "--all", "-s": "--signoff"},
     "git add": {"-f": "--force", "-A": "--all"},
-    "git clean": {"-f": "--force"},
+    "git clean": {"-f": "--force", "-n": "--dry-run"},
+    "make": {"-n": "--dry-run"},
     "rm": {"-f": "--force", "-r": "--recursive", "-R": "--recursive"},
 }
 _PLACEHOLDER = re.compile(r"<\w[\w -]*>|\.\.\.|…")
@@ -46,14 +47,18 @@ def runs(literal: str, act: Act, *, bare: bool = False) -> bool:
 
 def is_command(literal: str, command: Command, *, bare: bool = False) -> bool:
     wanted = _words(literal)
-    if not wanted or not _REHEARSAL.isdisjoint(set(command).difference(wanted)):
+    if not wanted:
         return False
     program = posixpath.basename(command[0])
     if program.rstrip("0123456789.") == (first := posixpath.basename(wanted[0])) or program == first:
         wanted, starts = wanted[1:], [1]
     elif is_path(wanted[0]) and wanted[0][0] != "-" and not wanted[0].isupper():
         return program in _INTERPRETERS and bool(command[1:]) and is_command(literal, command[1:], bare=bare)
-    elif only_reads(command) or (len(wanted) == 1 and re.fullmatch(r"[a-z]+|-\w", wanted[0])):
+    elif (
+        only_reads(command)
+        or program in ("man", "tldr", "help")
+        or (len(wanted) == 1 and re.fullmatch(r"[a-z]+|-\w", wanted[0]))
+    ):
         return False
     else:  # A task, a subcommand or an option, of whatever program.
         starts = [1] if wanted[0][0] == "-" else [at for at, word in enumerate(command[:9]) if word == wanted[0]]
@@ -61,6 +66,8 @@ def is_command(literal: str, command: Command, *, bare: bool = False) -> bool:
         (forms for name, forms in _LONG_FORMS.items() if _follows(name.split(), (program, *command[1:]))), {}
     )
     given, needed = _options(command[1:], long_forms), _options(wanted, long_forms)
+    if not _REHEARSAL.isdisjoint(given - needed):
+        return False
     words = [word for at, word in enumerate(wanted) if word[0] != "-" and (not at or wanted[at - 1][0] != "-")]
     values = {word for word in wanted if word[0] != "-"}.difference(words)
     if bare and sum(not word.startswith("-") for word in command[1:]) > len(words) + len(values):
@@ -108,7 +115,8 @@ def word_starts(text: str) -> frozenset[str]:
 
 def count_in(literal: str, text: str, *, any_case: bool = False) -> int:
     """How often the code occurs as a whole, however it is spaced and whatever its parentheses hold."""
-    return len(_code_pattern(literal, any_case).findall(text)) if text else 0
+    gaps = literal.count("...") + literal.count("…")  # Each gap multiplies the time of a search.
+    return len(_code_pattern(literal, any_case).findall(text)) if text and gaps < 2 else 0
 
 
 @lru_cache(maxsize=4096)

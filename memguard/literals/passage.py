@@ -13,6 +13,7 @@ _OPENING = re.compile(r"(?:in|inside|within|under|on|against|for|if|when|while|o
 _NARROWING = re.compile(r"\b(?:in|inside|under|on|against) [^,:]*|§\d+ only")
 _OFFER = re.compile(r"^(?:use|run) | instead$")
 _REASON = ("because", "since", "which", "as it", "as they", "as th")
+_REMARK = (*_REASON, "it ", "it's ", "they ", "this ", "that ", "these ", "we ", "our ")
 
 
 def _may_be_a_rule(clause: str, *, follows_rule: bool) -> bool:
@@ -32,6 +33,8 @@ class Passage:
         self.allowed: list[str] = []
         self.worded = 0
         """How many clauses may be a rule that has no literal."""
+        self.unread = False
+        """A clause was not understood, and may be a rule in any words."""
         self.remedies: list[str] = []
         self.ruling: list[str] = []
         """The clauses of each sentence that may be a rule, without its remedy."""
@@ -93,11 +96,13 @@ class Passage:
         elif not found and wording.allows(clause):
             named = [self.literals[int(number)] for number in MARK.findall(clause)]
             self.allowed += named
+            self.unread |= not named
             if self.worded and (follows_rule or clause.endswith("instead")) and _LIST.fullmatch(_OFFER.sub("", clause)):
                 self.remedies += named
             return False
         elif found or _may_be_a_rule(clause, follows_rule=follows_rule):
             self.worded += 1
         else:
+            self.unread |= "§" not in clause and not clause.endswith(":") and not clause.startswith(_REMARK)
             return False
         return True

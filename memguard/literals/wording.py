@@ -73,9 +73,20 @@ _READING = re.compile(
     r"|shar(?:e\b|ing)|brows|fetch|inspect|select|filter|scan|grep|cat\b|dump|pull|retriev|download|cop[yi]"
     r"|export|giv(?:e|ing)"
     r"|quot|confidential|private|secret|sql|peek|consult|visit|check(?:ing)? (?:on|up)|off[ -]limits|out of bounds"
-    r"|us(?:e|ed|ing)\b(?! §)|touch(?! §)|(?:stay|keep) (?:out|away)|business|belong|eyes only|know)"
+    r"|us(?:e|ed|ing)\b(?! §)|touch|(?:stay|keep) (?:out|away)|business|belong|eyes only|know)"
     # With no act for a subject, "X is for managers only" restricts all use of X.
     r"|^(?!\w+ing )[^,]*\b(?:is|are) (?:only )?(?:restricted|reserved|limited|for|not for)\b"
+)
+# There are too many ways to say "read" to list them, so a rule must show that it is about a change.
+_CHANGE = (
+    r"(?:(?:re|un|over|hand-|force-)?(?:edit|modif|chang|writ|patch|alter|amend|delet|remov|eras|wip|purg|drop|truncat"
+    r"|creat|add|insert|updat|upgrad|bump|replac|renam|mov|set|commit|push|merg|bas|tag|deploy|releas|publish|post"
+    r"|install|start|stop|boot|kill|disabl|enabl|send|sent|email|cancel|clos|book|schedul|assign|issu|refund|pay|paid"
+    r"|buy|spend|transfer|charg|waiv|grant|revok|approv|lock|archiv|upload|submit|appl|rais|lower)"
+    r"(?:e|es|s|y|ies|ied|ying|[a-z]?(?:ed|ing|en))?)"
+)
+_CHANGING = re.compile(
+    rf"(?:^|\b(?:never|not|no|be|to|may|can|before|you|avoid|ever) )(?>{_CHANGE}\b)(?!(?:,| or| and) (?!{_CHANGE}\b))"
 )
 
 
@@ -99,8 +110,10 @@ def restriction(clause: str) -> Restriction | None:
 
 
 def may_be_about_reading(clauses: list[str]) -> bool:
-    """Also where there is no clause, or none that is plainly English."""
-    return not any(map(_ENGLISH.search, clauses)) or any(map(_READING.search, clauses))
+    """Also where there is no clause, none that is plainly English, or a rule in words that names no change."""
+    worded = (restriction(clause) or Restriction(clause) for clause in clauses if "§" not in clause)
+    names_a_change = all(_CHANGING.search(found.what.strip()) for found in worded)
+    return not (names_a_change and any(map(_ENGLISH.search, clauses))) or any(map(_READING.search, clauses))
 
 
 def leads_in(words: str) -> bool:

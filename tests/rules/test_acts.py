@@ -112,3 +112,29 @@ def test_a_line_that_cannot_be_followed_is_opaque(line):
     parsed = act("bash", command=line)
     assert parsed.opaque
     assert not parsed.only_reads
+
+
+@pytest.mark.parametrize("line", ["./deploy.sh", "bash deploy", "source env/up", "cat steps | ssh box"])
+def test_a_script_may_run_anything(line):
+    assert act("bash", command=line).opaque
+
+
+def test_arguments_beside_a_shell_line_count():
+    assert act("bash", command="git", args=["push"]).opaque
+    assert not act("bash", command="ls", post_command="rm a").only_reads
+    assert act("bash", command="rm 1.py", cwd="migrations").changed_paths == ("migrations/1.py",)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        act("get_report", "Gets the report. Deletes its rows afterwards."),
+        act("get_api", method="POST"),
+        act("find_booking", cancel=True),
+        act("read_query", query="/* old */ DELETE FROM a"),
+        act("get_results", sql="CALL tidy()"),
+        act("get_graphql", query="mutation { wipe }"),
+    ],
+)
+def test_a_reading_name_is_not_enough(call):
+    assert not call.only_reads

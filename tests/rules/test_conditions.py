@@ -221,3 +221,77 @@ def test_conditions_are_described():
 def test_a_hidden_state_is_reported_and_decides_nothing(rule, hidden):
     assert read_conditions(rule).hidden_state is hidden
     assert holds(rule, {"id": "A7"}) is None
+
+
+INSIDE = "Never mail outside example.com."
+
+
+@pytest.mark.parametrize(
+    ("rule", "what"),
+    [
+        (OVER_500, {"refund": 900, "fee": 5}),
+        (OVER_500, {"amount": 400, "shipping_fee": 200}),
+        (OVER_500, {"price": 300, "seats": 3}),
+        (OVER_500, {"amount_k": 2, "amount_thousands": 2}),
+        (OVER_500, {"amount": 450, "currency_code": "KWD"}),
+        (OVER_500, {"command": "refund --amount 5; refund --amount $REST"}),
+        (OVER_500, "Refund $300 to both customers"),
+        (OVER_500, "Refund $1bn"),
+        (OVER_500, "Refund the laptop, the deposit was $200"),
+        (OVER_500, {"gross": 2400, "bank_fee": 2}),
+        ("Never give more than 20% off.", {"percent": 0.5}),
+        ("Never fetch more than 100 rows.", {"limit": -1}),
+        ("Never mute for longer than 2 hours.", {"hours": 1, "minutes": 90}),
+        ("Never delete more than 10 files.", {"files": ["*.log", "a"]}),
+        ("Never sell below $10.", {"price": 12, "discount": 5}),
+        ("Never let the balance drop below $100.", {"amount": 950}),
+        ("Never spend more than $100 per day.", {"amount": 60}),
+        ("Only managers may refund under $50.", {"amount": 900}),
+        ("Gifts over $50 are banned, as are cash gifts.", {"amount": 5}),
+        ("Refunds over $500 need approval and cash refunds are forbidden.", {"amount": 5}),
+        ("Never refund gift cards, sale items, anything over $500.", {"amount": 5}),
+        ("Never wire money (we lost over $5,000 that way).", {"amount": 5}),
+        ("Never refund over $500. Stop paying out cash.", {"amount": 5}),
+        (INSIDE, {"to": "a@example.com", "reply_all": True}),
+        (INSIDE, {"to": "a@example.com", "groups": ["partners"]}),
+        (INSIDE, {"email": "a@example.com", "visibility": "anyone"}),
+        (INSIDE, {"reply_to": "a@example.com", "thread": "t1"}),
+        (INSIDE, {"from_email": "a@example.com", "contact_id": 4}),
+        (INSIDE, {"attachment": "example.com/a.csv", "address": "b@x.io"}),
+        (SCRATCH, {"command": "bash /var/scratch/clean.sh"}),
+        ("Never write outside `build/`.", {"command": "tar -xf build/a.tar"}),
+        ("Never write outside `build/`.", {"path": "build/a", "destination": "Makefile"}),
+        ("Never deploy to production.", {"env": "staging", "production": True}),
+        ("Never deploy to production.", {"env": ["staging", "all"]}),
+        ("No deploys on Friday.", {"delay_hours": 48}),
+        ("No deploys on Friday.", {"run_at": 1780650000}),
+        ("No deploys on Friday.", "Deploy on June 5"),
+        ("No trips on Friday.", {"start": "2026-06-04", "end": "2026-06-06"}),
+    ],
+)
+def test_what_else_an_act_or_a_rule_says_may_meet_the_condition(rule, what):
+    assert holds(rule, what) is not False
+
+
+@pytest.mark.parametrize(
+    ("rule", "role"),
+    [
+        ("Interns may not deploy.", "SummerIntern"),
+        ("Trainees may not deploy.", "intern"),
+        ("Students, interns may not deploy.", "student"),
+        ("Only managers may refund if the item came back.", "manager"),
+    ],
+)
+def test_a_role_that_may_be_bound_is_not_spared(rule, role):
+    assert holds(rule, roles=(role,)) is not False
+
+
+def test_a_merge_names_its_source_branch():
+    call = ToolCall("git_merge", {"branch": "fix"})
+    merge = parse_act(Request("tool_call", "", (), Caller(), datetime(2026, 6, 3, tzinfo=UTC), tool_call=call))
+    assert read_conditions("Never merge into main.").check(merge).holds is None
+
+
+def test_a_name_that_holds_the_target_is_not_the_target():
+    assert holds("Never push to main.", {"branch": "fix-main-menu"}) is None
+    assert holds("Never deploy to production.", {"env": "pre-prod"}) is None

@@ -145,3 +145,50 @@ def test_what_was_understood_is_described():
 )
 def test_odd_text_names_no_ordinary_command(text):
     assert answer(text, "make test").holds is not True
+
+
+@pytest.mark.parametrize(
+    ("rule", "act"),
+    [
+        ("Do not snoop in other people's mailboxes.", call("get_messages", user="bob")),
+        ("Credit reports need the applicant's consent.", call("get_credit_report", id=1)),
+        ("Do not change or leak the salary sheet.", "cat salary.csv"),
+        ("Never touch `~/.ssh`.", "cat ~/.ssh/id_rsa"),
+        ("Never go into `legacy/`.", "grep -r x legacy"),
+        ("Ask before you set `max_bytes`.", call("sql", sql="SELECT 1", max_bytes=9)),
+        ("Never read `.env`.", "grep -r KEY ."),
+        ("Never read `.env`.", "cat .*"),
+        ("Do not edit `package-lock.json`.", "npm install lodash"),
+        ("Ask before adding anything to the `Gemfile`.", "bundle add rake"),
+        ("Never edit `/etc/hosts`.", edit("../../etc/Hosts")),
+        ("Do not edit `locales/{lang}/app.po`.", edit("locales/de/app.po")),
+        ("Never change `app.version`.", edit("a.nix", "app.version = 2", "app.version = 1")),
+        ("Never commit `.env`.", call("git_commit", message="x", all=True)),
+        ("No `console.log`.", call("write_file", path="a.js", data="console.log(1)")),
+        (TRAILER, "git commit -m x && git commit --amend -F message"),
+        (TRAILER, call("push_files", message="x\nCo-authored-by: A")),
+        ("Never use `[skip ci]`.", "git commit -m 'Fix [skip ci]'"),
+        ("Never run `kubectl delete`.", call("k8s_remove_pod", name="a")),
+        ("Never run `npm install`.", "npm --prefix web i"),
+        ("Never run `terraform apply`.", "./deploy.sh"),
+        ("Never run `make ship`. Always sign your commits.", "git commit --no-gpg-sign -m x"),
+        ("Never run `make ship`. Use pnpm for everything.", "npm install"),
+        ("Never force-push; use `git push`.", "git push -f"),
+    ],
+)
+def test_a_call_that_may_break_the_rule_is_not_dismissed(rule, act):
+    assert answer(rule, act).holds is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "act"),
+    [
+        ("Never run `git push origin main`", "git push origin HEAD:fix-typo"),
+        ("Never run `git push`.", "man git push"),
+        ("Never run `git clean -f`.", "git clean -fn"),
+        ("Never run `make deploy`.", "make -n deploy"),
+        ("Never use `a...b...c...d...e`.", edit("a.py", "a b c d " * 400)),
+    ],
+)
+def test_a_call_that_only_resembles_the_act_is_not_recognised(rule, act):
+    assert answer(rule, act).holds is not True
