@@ -1,16 +1,23 @@
-"""Completes a call's arguments with the defaults that its tool will use."""
+"""Gives a call's arguments as its tool will get them: with their defaults, and of the types that it declares."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 _MOST_DEPTH = 32
 Schema = Mapping[str, Any]
+_SCALARS: dict[str, TypeAdapter[Any]] = {
+    "integer": TypeAdapter(int),
+    "number": TypeAdapter(FiniteFloat),
+    "boolean": TypeAdapter(bool),
+}
+_FITTING = {str: {"string"}, bool: {"boolean"}, int: {"integer", "number"}, float: {"integer", "number"}}
 
 
 def with_defaults(tool: BaseTool | None, arguments: Mapping[str, Any]) -> Any:
@@ -34,6 +41,8 @@ class _WithFactories(GenerateJsonSchema):
 
 
 def _completed(value: Any, schema: Any, root: Schema, depth: int) -> Any:
+    if type(value) in _FITTING:
+        return _converted(value, _shapes(value, schema, root, depth))
     for own in _shapes(value, schema, root, depth):
         if isinstance(value, Mapping):
             fields = own.get("properties", {})
@@ -50,6 +59,17 @@ def _completed(value: Any, schema: Any, root: Schema, depth: int) -> Any:
         elif isinstance(value, list):
             shapes = [*own.get("prefixItems", ()), *[own.get("items")] * len(value)]
             value = [_completed(item, shape, root, depth + 1) for item, shape in zip(value, shapes, strict=False)]
+    return value
+
+
+def _converted(value: Any, shapes: Iterator[Schema]) -> Any:
+    """A tool takes "true" for true and "7" for 7, so a rule must too."""
+    declared = (shape.get("type") for shape in shapes)
+    types = {name for own in declared for name in (own if isinstance(own, list) else [own]) if isinstance(name, str)}
+    if not types & _FITTING[type(value)]:
+        for name in filter(types.__contains__, _SCALARS):
+            with suppress(ValidationError):
+                return _SCALARS[name].validate_python(value)
     return value
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.runtime import Runtime
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 from langchain_memguard import _hiding
 from langchain_memguard._approving import Judged
@@ -69,9 +71,25 @@ class MemGuardFront(AgentMiddleware[Any, Any, Any]):
         if judged.edited:
             request = request.override(tool_call={**request.tool_call, "args": dict(judged.arguments)})
         result = yield Call(lambda: handler(request), lambda: handler(request))
-        if getattr(result, "graph", None):  # A handover takes the thread along, and `after_agent` will not run.
-            return with_messages(result, lambda messages: _hiding.revealed(messages, request.state))
-        return result
+        return _handed_over(result, request.state)
+
+
+def _handed_over(result: Any, state: Mapping[str, Any]) -> Any:
+    """A handover takes the thread along, in its update or in a `Send`, and `after_agent` will not run."""
+
+    def reveal(message: Any) -> Any:
+        return _hiding.revealed([message], state)[0] if isinstance(message, BaseMessage) else message
+
+    if isinstance(result, list | tuple) and result:
+        return [_handed_over(own, state) for own in result]
+    if isinstance(result, Send) and isinstance(result.arg, dict) and isinstance(result.arg.get("messages"), list):
+        sent = copy.copy(result)
+        sent.arg = {**result.arg, "messages": list(map(reveal, result.arg["messages"]))}
+        return sent
+    if isinstance(result, Command) and result.graph:
+        whole = with_messages(result, lambda messages: _hiding.revealed(messages, state))
+        return dataclasses.replace(whole, goto=_handed_over(whole.goto, state))
+    return result
 
 
 def _as_edited(request: ToolCallRequest) -> ToolCallRequest:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 from uuid import uuid4
@@ -11,7 +12,8 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from langchain_memguard._scope import Scope
 from langchain_memguard._values import masker, rewritten
-from memguard import MemGuard
+from memguard import MASK, MemGuard
+from memguard.results import masks_in
 
 HIDDEN = "memguard_hidden"
 
@@ -41,16 +43,33 @@ def show(state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def revealed(messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> list[BaseMessage]:
-    """The messages as they were written. One that other middleware has edited since, say to redact it, stays so."""
+    """The messages with their values back. What other middleware has edited since, say to redact it, stays so."""
     hidden: Hidden | None = state.get(HIDDEN)
     pairs = zip(hidden["masked"], hidden["originals"], strict=True) if hidden else ()
-    originals = {_words(masked): original for masked, original in pairs}
-    ids = {original.id for original in originals.values()}
-    return [originals.get(_words(message), message) if message.id in ids else message for message in messages]
+    by_id = {original.id: (masked, original) for masked, original in pairs}
+    return [_unmasked(message, *by_id[message.id]) if message.id in by_id else message for message in messages]
 
 
-def _words(message: BaseMessage) -> str:
-    return repr([message.id, message.content, [call["args"] for call in getattr(message, "tool_calls", ())]])
+def _unmasked(message: BaseMessage, masked: BaseMessage, original: BaseMessage) -> BaseMessage:
+    seen, raw = dict(masked), dict(original)
+    parts = {name: _put_back(now, seen[name], raw[name]) for name, now in message if name in seen}
+    return message.model_copy(update=parts)
+
+
+def _put_back(now: Any, seen: Any, raw: Any) -> Any:
+    """`now` is what has become of `seen`, which is `raw` with masks."""
+    if repr(now) == repr(seen):
+        return raw
+    if repr(seen) == repr(raw):
+        return now
+    if all(isinstance(own, dict) for own in (now, seen, raw)):
+        return {k: _put_back(own, seen[k], raw[k]) if k in seen and k in raw else own for k, own in now.items()}
+    if all(isinstance(own, list) for own in (now, seen, raw)) and len(now) == len(seen) == len(raw):
+        return list(map(_put_back, now, seen, raw))
+    if all(isinstance(own, str) for own in (now, seen, raw)) and now.count(MASK) == seen.count(MASK):
+        values = (raw[start:end] for start, end in masks_in(raw, seen))
+        return re.sub(re.escape(MASK), lambda _: next(values), now)
+    return now
 
 
 def _replacing(state: Mapping[str, Any], messages: Sequence[BaseMessage]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
     the model is sent, and tool results are read for more. A call that holds a mask runs only if each value goes back
     to the place that it was read from. The result holds the turn's decision, as plain data, under `memguard_decision`.
 
-    It may stand anywhere in the list of middleware, which it rearranges so that it has the first and the last word.
+    It may stand anywhere in the list of middleware, and still has the first and the last word.
     In a deepagents agent it also gates the subagents.
 
     Args:
@@ -117,14 +117,15 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         self._verifier: Verifier | None = ask_person if isinstance(verifier, str) else verifier
         self._capture, self._append_notice, self._failure_reply = capture, append_notice, failure_reply
         self._share = share
-        self._sources = Sources()
+        self._sources = Sources(guard)
         self._judged: dict[tuple[int, str], Judged] = {}
         self._front = MemGuardFront(guard, lambda: self._scope({}), self._admit, failure_reply, _State)
 
     @property
     def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
         """`create_agent` reads this first, which is when the gate takes its place among the other middleware."""
-        return arrange(self, self._front)
+        arrange(self, self._front)
+        return ()
 
     # LangChain passes `runtime` by name, and runs a hook that has no async twin on a thread.
 
@@ -178,7 +179,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         new = _turns.unheard(revealed(state["messages"], state), turn) if turn else []
         if turn is None or (turn.get("ended") and not state.get("memguard_same_run")):
             # Other middleware jumped here, perhaps in another caller's run.
-            turn, standing = Turn(heard=_turns.human_ids(state["messages"]), own=[], scope=None, ended=False), None
+            turn, standing = _turns.opened(state["messages"], None), None
+            turn["own"] = []
         messages = _turns.without_summaries(revealed(state["messages"], state), turn)
         new = [message for message in new if message in messages[-len(_turns.since_reply(messages)) :]]
         turn_now = {**turn, "heard": _turns.human_ids(state["messages"]), "ended": False}
@@ -187,6 +189,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         if standing and ((ending := _after_stopped_calls(state, _refusals.ending_mark(tries))) or not new):
             return (ending or {}) | ({} if turn_now == turn else {"memguard_turn": turn_now}) or None
         try:
+            self._sources.forget_if_erased()
             scope = turn["scope"] or self._scope({})
             request = _messages.request_of(messages)
 
@@ -231,7 +234,9 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         scope = self._scope(request.state)
         mask = masker(self._guard, scope, decision)
         whole, messages = revealed(request.messages, request.state), []
-        this_turn = len(whole) - len(_messages.since_user(whole))
+        turn: Any = request.state.get("memguard_turn") or {}
+        earlier = set(turn.get("follows", ()))
+        this_turn = len(whole) - sum(message.id not in earlier for message in _messages.since_user(whole))
         for place, message in enumerate(whole):
             own = mask
             if place >= this_turn and (released := message.response_metadata.get(RELEASED)):
@@ -243,7 +248,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         stale = any(
             RELEASED in message.response_metadata or message != masked
             for message, masked in zip(whole[:this_turn], messages, strict=False)
-            if message is not whole[this_turn - 1]
+            if not (message is whole[this_turn - 1] and _messages.is_user(message))
         )
         gated = request.override(messages=messages, system_message=rewritten(request.system_message, mask))
         return fitted(gated, decision.context if decision else "", history_is_stale=stale)

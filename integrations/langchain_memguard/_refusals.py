@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langgraph.prebuilt.tool_node import ToolInvocationError
 
 from langchain_memguard._replies import reply_metadata
 from langchain_memguard._turns import since_reply
-from memguard import Decision
+from memguard import Decision, InputError
 
 # Keys of a tool message's `response_metadata`, which no model can set.
 NOTICE, ENDS_TURN, NOT_RUN = "memguard_notice", "memguard_ends_turn", "memguard_not_run"
@@ -23,6 +24,14 @@ _GO_ON = "Do not repeat this call. Do the task in a way that the rules allow, or
 
 Refused = dict[str, list[str]]
 """The digests of a turn's refused calls, by the id of the reply that made them. No summary can shorten it."""
+
+
+class RefusedError(InputError, ToolInvocationError):
+    """An agent gives this kind of error to its model, which can correct the call. Any other ends the run."""
+
+    def __init__(self, message: str) -> None:
+        Exception.__init__(self, message)
+        self.message = message
 
 
 def not_run(call: Mapping[str, Any], why: str) -> ToolMessage:

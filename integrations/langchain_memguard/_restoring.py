@@ -15,7 +15,7 @@ from langchain_core.messages import BaseMessage
 
 from langchain_memguard._scope import Scope
 from langchain_memguard._values import Path, rewritten
-from memguard import MASK
+from memguard import MASK, MemGuard
 from memguard.forking import ForkSafeLock
 from memguard.results import masks_in
 
@@ -103,7 +103,9 @@ class Source:
 class Sources:
     """The latest masked results. They stay in this process: a message holds only a random name for one."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: MemGuard) -> None:
+        self._guard = guard
+        self._position: int | None = None
         self._kept: OrderedDict[str, Source] = OrderedDict()
         self._lock = ForkSafeLock()
 
@@ -115,8 +117,16 @@ class Sources:
                 self._kept.popitem(last=False)
         return name
 
+    def forget_if_erased(self) -> None:
+        """Any of the results may hold what an erasure removed, by this process or another."""
+        with self._lock:
+            erased, self._position = self._guard.items.erased_since(self._position)
+            if erased:
+                self._kept.clear()
+
     def of(self, messages: Sequence[BaseMessage], scope: Scope) -> list[Source]:
         """Those of this conversation and caller, latest first."""
+        self.forget_if_erased()
         found = (self._kept.get(message.response_metadata.get(SOURCE, "")) for message in reversed(messages))
         whose = (scope["namespace"], scope["caller"])
         return [source for source in found if source and (source.scope["namespace"], source.scope["caller"]) == whose]

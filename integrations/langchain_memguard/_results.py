@@ -16,7 +16,9 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
+from pydantic import BaseModel
 
+from langchain_memguard._refusals import RefusedError
 from langchain_memguard._restoring import Masked
 from langchain_memguard._scope import ToolRun
 from langchain_memguard._values import Path, rewritten
@@ -69,7 +71,12 @@ class Cleaner:
             raise fault
 
         def parse(given: Any, call_id: str | None) -> Any:
-            return tool._to_args_and_kwargs({**given, **restored} if restored else given, call_id)
+            if not restored:
+                return tool._to_args_and_kwargs(given, call_id)
+            with suppress(Exception):  # Its message would quote the values, cut short where no mask can find them.
+                return tool._to_args_and_kwargs({**given, **restored}, call_id)
+            tool._to_args_and_kwargs(given, call_id)
+            raise RefusedError("Not run. With their withheld values put back, the arguments do not fit the tool.")
 
         return tool.model_copy(update={"_run": run, "_arun": arun, "_to_args_and_kwargs": parse})
 
@@ -111,6 +118,9 @@ class Cleaner:
         paired = tool.response_format == "content_and_artifact" and isinstance(output, tuple)
         try:
             clean = tuple(self._together(*output)) if paired else self.value(output)
+            if _has_own_text(content := clean[0] if paired else clean):
+                text = self.value(str(content))
+                clean = (text, *clean[1:]) if paired else text
         except Exception as failure:  # noqa: BLE001  # Raised by `result`.
             self.failure, clean = failure, ("", None) if paired else ""
         self.done = True
@@ -157,6 +167,8 @@ def with_messages(command: Command[Any], change: Any) -> Command[Any]:
     update = command.update
     pairs = isinstance(update, list | tuple) and all(isinstance(pair, tuple) for pair in update)
     parts = dict(update or ()) if pairs or isinstance(update, Mapping) else getattr(update, "__dict__", {})
+    if dataclasses.is_dataclass(update):  # It may have slots.
+        parts = {field.name: getattr(update, field.name) for field in dataclasses.fields(update)}
     if not (messages := parts.get("messages")):
         return command
     listed = convert_to_messages(messages if isinstance(messages, list) else [messages])
@@ -170,6 +182,16 @@ def each_result(result: Any, call_id: str | None, change: Any) -> Any:
     if isinstance(result, Command):
         return with_messages(result, lambda messages: each_result(messages, call_id, change))
     return change(result) if isinstance(result, ToolMessage) and result.tool_call_id == call_id else result
+
+
+def _has_own_text(value: Any) -> bool:
+    """Whether the text that LangChain makes of a record may say more than its fields do."""
+    if isinstance(value, BaseMessage | Command) or not (
+        isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+    ):
+        return False
+    kind = type(value)
+    return kind.__str__ not in (object.__str__, BaseModel.__str__) or bool(getattr(kind, "model_computed_fields", None))
 
 
 def _is_content(value: Any) -> bool:

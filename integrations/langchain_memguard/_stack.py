@@ -1,15 +1,17 @@
 """Puts the gate where it is safe among an agent's other middleware, in whatever order they were listed.
 
 LangChain has no hook for this, and deepagents adds middleware of its own on both sides of the user's. So the gate
-finds the list while `create_agent` collects its tools, which is before any hook is wired.
+gives `create_agent` another list while that collects its tools, which is before any hook is wired.
 """
 
 from __future__ import annotations
 
 import copy
+import ctypes
 import inspect
 import sys
 from collections.abc import Mapping
+from types import FrameType
 from typing import Any
 
 from langchain.agents import create_agent
@@ -21,38 +23,29 @@ from memguard.errors import InputError
 Middleware = AgentMiddleware[Any, Any, Any]
 
 
-def arrange(gate: Middleware, front: Middleware) -> list[BaseTool]:
-    """Moves `gate` to the end of the list, and puts `front` at its start. Gives the tools that the gate must add.
+def arrange(gate: Middleware, front: Middleware) -> None:
+    """Has the agent that is being built run `front` first and `gate` last. The caller's own list is not touched.
 
     Raises:
-        InputError: The middleware is not a list, or a subagent's tools cannot be gated.
+        InputError: A subagent's tools cannot be gated.
     """
-    stack = _being_wired()
-    if not any(own is gate for own in stack):
-        return []
-    others = [own for own in stack if own is not gate and not isinstance(own, type(front))]
-    arranged = [front, *others, gate] if others else [gate]
-    place = next(number for number, own in enumerate(stack) if own is gate)
-    # LangChain is part of the way through the list, and will not go back for what moves to where it has been.
-    missed = [own for own in arranged[: place + 1] if own not in stack[: place + 1]]
-    if list(stack) != arranged:
-        if not isinstance(stack, list):
-            raise InputError(
-                "Give `middleware` as a list, so that MemGuardMiddleware can take its place among the others."
-            )
-        stack[:] = arranged
-    tools = [tool for own in missed for tool in getattr(own, "tools", ())]
-    # Of two tools with one name, LangChain keeps the later. The gate is asked once more if it has moved.
-    if arranged[place:] == [gate]:
-        tools += [tool for own in others for tool in _delegating_tools(own, gate)]
-    return tools
-
-
-def _being_wired() -> Any:
     frame, code = inspect.currentframe(), inspect.unwrap(create_agent).__code__
     while frame and frame.f_code is not code:
         frame = frame.f_back
-    return frame.f_locals["middleware"] if frame else ()
+    stack = frame.f_locals["middleware"] if frame else ()
+    others = [own for own in stack if own is not gate and not isinstance(own, type(front))]
+    if frame and others and any(own is gate for own in stack):
+        # Of two tools with one name LangChain keeps the later, and an agent's own come after its middleware's.
+        tools = [*(tool for own in others for tool in _delegating_tools(own, gate)), *(frame.f_locals["tools"] or ())]
+        _rebind(frame, middleware=[front, *others, gate], tools=tools)
+
+
+def _rebind(frame: FrameType, **arguments: Any) -> None:
+    variables = frame.f_locals
+    for name, value in arguments.items():
+        variables[name] = value
+    if sys.version_info < (3, 13):  # Before that, `f_locals` is a copy.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))
 
 
 def _delegating_tools(middleware: Any, gate: Middleware) -> list[BaseTool]:

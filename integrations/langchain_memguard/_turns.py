@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from langchain_memguard._messages import is_marked, is_user, latest_from_user
+from langchain_memguard._messages import is_marked, is_user, latest_from_user, since_user
 from langchain_memguard._scope import Scope
 
 
@@ -21,12 +21,15 @@ class Turn(TypedDict):
     """Set by the first recall, so that a resumed run is judged as its caller's whatever config resumes it."""
     ended: bool
     refused: NotRequired[dict[str, list[str]]]
+    follows: NotRequired[list[str | None]]
+    """The ids of what came after the last human message before this run, which need not bring one of its own."""
 
 
 def opened(messages: Sequence[BaseMessage], last: Turn | None) -> Turn:
     heard = set(last.get("heard", ()) if last else ())
     own = [message.id for message in latest_from_user(messages) if message.id not in heard]
-    return Turn(heard=human_ids(messages), own=own, scope=None, ended=False)
+    follows = [message.id for message in since_user(messages)]
+    return Turn(heard=human_ids(messages), own=own, scope=None, ended=False, follows=follows)
 
 
 def human_ids(messages: Sequence[BaseMessage]) -> list[str | None]:

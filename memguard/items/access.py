@@ -22,7 +22,7 @@ from memguard.gate.inputs import Matches
 from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.index.view import View
-from memguard.items import changes
+from memguard.items import changes, renewing
 from memguard.items.changes import Change, Restore
 from memguard.items.fields import Value
 from memguard.items.showing import Gate, ShownItem, is_alias_of, shown_path
@@ -33,6 +33,8 @@ from memguard.recording import StaleError, commit, record
 from memguard.request import Request
 from memguard.rules.judge import Judge
 from memguard.rules.matching import match_rules
+from memguard.storage import events
+from memguard.storage.events import Kind
 from memguard.storage.retention import Retention
 from memguard.storage.vectors import Wanted
 from memguard.store import Store
@@ -123,6 +125,12 @@ class Items:
         stem = history[-1].stored.stem
         return erase_person(self._store, caller=None, speaker=None, matching=stem, namespace=name, confirm=True)
 
+    def erased_since(self, position: int | None) -> tuple[bool, int]:
+        """Whether anything was erased after a ledger `position`, and the position to ask with next time."""
+        now = events.position(self._store.database)
+        moved = position is not None and position != now
+        return moved and bool(events.subjects(self._store.database, Kind.ERASE, position or 0)), now
+
     def _draft(self, change: Change, scope: Scope, trust: Trust, restore: Restore) -> Memory | None:
         name = namespace_of(self._real_path(change.path))
         request = self._request(f"put {change.key}", [name], scope)
@@ -137,7 +145,11 @@ class Items:
         drafts = () if version.entry.seq else (version.entry,)
         clauses = analyse(replace(request, documents=(version.entry.memory,)), self._store, rerank=False).clauses
         with self._store.view_for(request, self._store.catch_up(), drafts) as view:
-            return Gate(request, view, clauses.result(), Matches(), self._store.key).rehearse(version).value
+            return (
+                Gate(request, renewing.across(view), clauses.result(), Matches(), self._store.key)
+                .rehearse(version)
+                .value
+            )
 
     def _read(
         self,
@@ -157,15 +169,15 @@ class Items:
             request = self._request(text, names, scope)
             with self._gate(request, with_rules=by == "query") as (gate, provenance):
                 chosen = choose(gate)
-                due = changes.renewals((version for version, _ in chosen if refresh), request.now)
+                due = renewing.due((version for version, _ in chosen if refresh), gate.view)
                 evidence, matches, decision = gate.judge(secrets.token_hex(8), _as_hits(chosen, gate, by))
                 shown = [
                     gate.show(version, own, decision, score)
                     for (version, score), own in zip(chosen, evidence, strict=True)
                 ]
             if due:  # The decision must name the renewed versions, or verifying it would release nothing.
-                for memory in due:
-                    changes.append(store, [memory])
+                for renewal in due:
+                    renewing.append(store, renewal)
                 refresh = False
                 continue
             outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, **provenance)
@@ -192,7 +204,7 @@ class Items:
             "position": view.position,
         }
         with store.view_for(request, policy, ()) as view:
-            yield Gate(request, view, found.clauses, matches, store.key), provenance
+            yield Gate(request, renewing.across(view), found.clauses, matches, store.key), provenance
 
     def _request(self, text: str, names: Sequence[str], scope: Scope) -> Request:
         options = {"thread": scope["thread"], "run": scope["run"]}

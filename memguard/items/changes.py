@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from memguard import limits, writing
@@ -29,7 +29,6 @@ CANNOT_RESTORE = (
     "goes back unchanged under the same key. Change only the other parts, or save what is new under another key."
 )
 _LONGEST_TTL = 500_000_000  # Minutes, which is under a thousand years.
-_SLACK = 1.1  # A renewal is a new version, so it grants a little extra, and most reads then need none.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +92,7 @@ class Writer:
             ranked=change.ranked and bool(pieces),
         )
         record = {
-            **_placed(stored, last),
+            **placed(stored, last),
             "text": text,
             "namespace": self.namespace,
             "status": "archived" if value is None else "active",
@@ -120,19 +119,7 @@ def append(store: Store, memories: Sequence[Memory]) -> bool:
     return True
 
 
-def renewals(versions: Iterable[Version], now: datetime) -> list[Memory]:
-    """New versions, for those items whose time to live a read must restart."""
-    due = []
-    for version in versions:
-        memory, stored = version.entry.memory, version.stored
-        life = timedelta(minutes=stored.ttl_minutes or 0)
-        if life and memory.expires_at and memory.expires_at < now + life:
-            place = _placed(stored.model_copy(update={"number": stored.number + 1}), version)
-            due.append(memory.model_copy(update={**place, "expires_at": now + life * _SLACK}))
-    return due
-
-
-def _placed(stored: Stored, last: Version | None) -> dict[str, Any]:
+def placed(stored: Stored, last: Version | None) -> dict[str, Any]:
     """Writers who follow the same version choose the same id, so only one of them succeeds."""
     return {
         "id": f"{stored.stem}-{stored.number}",

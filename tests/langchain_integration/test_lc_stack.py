@@ -8,11 +8,10 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from langchain_memguard import MemGuardMiddleware
 from memguard import MASK
-from memguard.errors import InputError
 from tests.langchain_integration.scripting import (
     ASK_PASSWORD,
     FACT,
@@ -287,11 +286,49 @@ def test_a_list_can_be_used_again_and_no_tool_is_lost(stack):
         assert sorted(agent.nodes["tools"].bound.tools_by_name) == list(names)
 
 
-def test_a_stack_that_cannot_be_arranged_is_refused(guard):
-    gate = MemGuardMiddleware(guard)
-    assert FACT in create_agent(Scripted(), middleware=(gate,)).invoke(says(HARMLESS))["messages"][-1].text
-    with pytest.raises(InputError, match="as a list"):
-        create_agent(Scripted(), middleware=(gate, summarising(Scripted())))
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_the_callers_own_lists_are_left_as_they_are(stack, tools, kind):
+    summariser = Scripted()
+    middleware = kind(stack(summarising(summariser)))
+    before = [list(middleware), list(tools)]
+    for _ in range(2):
+        create_agent(Scripted(), tools, middleware=middleware).invoke({"messages": [*HISTORY, HARMLESS]})
+    assert [list(middleware), tools] == before
+    assert len(summariser.requests) == 2
+    assert SECRET not in repr(summariser.requests)
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_a_message_that_other_middleware_edits_gets_its_values_back(stack, blocks):
+    def content(text):
+        return [{"type": "text", "text": text}] if blocks else text
+
+    @theirs.before_agent
+    def stamp(state, runtime):
+        last = state["messages"][-1]
+        edit = {"content": content(f"[09:00] {last.text}"), "additional_kwargs": {"stamped": True}}
+        return {"messages": [last.model_copy(update=edit)]}
+
+    model = Scripted()
+    agent = create_agent(model, middleware=stack(stamp))
+    saved = agent.invoke({"messages": [HumanMessage(content(HISTORY[0][1]))]})["messages"][0]
+    assert (saved.text, saved.additional_kwargs) == (f"[09:00] {HISTORY[0][1]}", {"stamped": True})
+    assert SECRET not in repr(model.requests)
+
+
+def test_a_handover_by_send_takes_the_threads_own_words_along(stack):
+    @tool
+    def hand_over(runtime: ToolRuntime) -> Command:
+        """Hands over."""
+        done = {"role": "tool", "content": "Handed over.", "tool_call_id": runtime.tool_call_id}
+        return Command(graph=Command.PARENT, goto=[Send("second", {"messages": [*runtime.state["messages"], done]})])
+
+    agent = create_agent(
+        Scripted(replies=[calls("hand_over")]), [hand_over], middleware=stack(theirs.ModelRetryMiddleware())
+    )
+    team = StateGraph(MessagesState).add_node("first", agent).add_node("second", lambda state: state)
+    messages = team.set_entry_point("first").compile().invoke({"messages": [*HISTORY, HARMLESS]})["messages"]
+    assert (messages[0].text, messages[-1].text) == (HISTORY[0][1], "Handed over.")
 
 
 def test_no_other_middleware_runs_once_masking_has_failed(stack, guard):

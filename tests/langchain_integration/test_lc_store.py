@@ -318,6 +318,38 @@ def test_an_item_expires_unless_it_is_read(empty, wait):
     assert (store.get(("a", "got"), "got"), store.list_namespaces()) == (None, [HOME])
 
 
+def test_a_renewal_keeps_an_erased_value_masked(store, wait):
+    store.put(HOME, "password", {"content": PASSWORD})
+    store.put(HOME, "repeat", {"content": f"Ana said {SECRET} twice."}, ttl=10)
+    store.erase(HOME, "password")
+    for _ in range(3):
+        wait(8)
+        assert store.get(HOME, "repeat").value == {"content": f"Ana said {MASK} twice."}
+
+
+@pytest.mark.parametrize("for_all", [False, True])
+def test_an_overrule_outlasts_renewals_but_neither_its_undoing_nor_a_put(empty, wait, for_all):
+    ana, bob = GuardedStore(empty, caller="ana"), GuardedStore(empty, caller="bob")
+
+    def overrule():
+        held = ana.get(HOME, "k").memguard
+        item = {"memory_id": held["memory"], "namespace": "store.memories.ana"}
+        return empty.overrule(**(item if for_all else {"decision_id": held["decision"]}), by="dana", reason="A sample.")
+
+    def shown():
+        wait(8)
+        return [SECRET in repr(store.get(HOME, "k").value) for store in (ana, bob)]
+
+    ana.put(HOME, "k", {"content": PASSWORD}, ttl=10)
+    [first] = overrule()
+    assert shown() == shown() == [True, for_all]
+    empty.undo(first.id, by="dana")
+    assert shown() == [False, False]
+    overrule()
+    ana.put(HOME, "k", {"content": PASSWORD}, ttl=10)
+    assert shown() == [False, False]
+
+
 def test_reads_in_quick_succession_renew_an_item_once(empty, store):
     store.put(HOME, "k", {"n": 1}, ttl=600)
     assert len({store.get(HOME, "k").updated_at for _ in range(5)}) == 1

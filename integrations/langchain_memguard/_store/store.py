@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from itertools import groupby, islice, takewhile
 
-from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp, TTLConfig
 
+from langchain_memguard._refusals import RefusedError
 from langchain_memguard._replies import check_options
 from langchain_memguard._restoring import holds_mask
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
@@ -19,14 +19,6 @@ from langchain_memguard._store.restoring import restored
 from memguard import InputError, MemGuard, Receipt
 from memguard.items.changes import Change
 from memguard.memory import TRUST_RANK, Trust
-
-
-class RefusedError(InputError, ToolInvocationError):
-    """An agent gives this kind of error to its model, which can correct the call. Any other ends the run."""
-
-    def __init__(self, message: str) -> None:
-        Exception.__init__(self, message)
-        self.message = message
 
 
 class GuardedStore(BaseStore):
