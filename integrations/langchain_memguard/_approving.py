@@ -19,7 +19,7 @@ from langchain_memguard._review import Approval, Review, Verifier, ask, awaits_r
 from langchain_memguard._scope import Scope
 from langchain_memguard._steps import Steps
 from langchain_memguard._values import masker, rewritten
-from memguard import Action, Caller, Decision, MemGuard, ReasonCode
+from memguard import Action, Caller, Decision, MemGuard, ReasonCode, Verdict
 from memguard.request import describe_call
 
 Decide = Callable[[], list[Decision]]
@@ -58,14 +58,24 @@ class Approving:
         """The decision after any review, and the arguments that it is about. `about` goes to `check_call`."""
         about["description"] = tool.description if tool else None
 
+        fresh: set[str] = set()
+
         def check(arguments: Mapping[str, Any]) -> list[Decision]:
-            return _calls.check_call(self.guard, name, with_defaults(tool, arguments), self.scope, **about)
+            made = _calls.check_call(self.guard, name, with_defaults(tool, arguments), self.scope, **about)
+            fresh.update(decision.id for decision in made)
+            return made
 
         decisions = yield from self._once(partial(check, arguments))
         review = partial(self._reviewed, name, arguments, tool, decisions, check)
         needs_approval = any(map(rests_on_approval, decisions)) or awaits_review(_pieces.strictest(decisions))
         blocked = _pieces.strictest(decisions).enforced_action is Action.BLOCK
-        if self.verifier is ask_person or blocked or not (needs_approval and can_pause()):
+        if self.verifier is ask_person:
+            decision, edited = yield from review()
+            if decision.id in fresh or decision.enforced_action.stops:
+                return decision, edited
+            # It was read back from before the tool's own pause, and a rule may have come since.
+            return _unless_newly_stopped(decision, decisions, check(edited)), edited
+        if blocked or not (needs_approval and can_pause()):
             return (yield from review())
 
         # A tool that pauses is called again when the run resumes, and by then its approval has been used up.
@@ -133,5 +143,16 @@ def _held(decisions: list[Decision]) -> set[tuple[str, str]]:
     return {rule.key for decision in decisions for rule in decision.rules if rule.action.stops}
 
 
+def _unless_newly_stopped(allowed: Decision, first: list[Decision], now: list[Decision]) -> Decision:
+    approved = _held(first) | {rule.key for rule in allowed.rules if _is_verified(rule)}
+    latest = _pieces.strictest(now)
+    stands = latest.enforced_action is not Action.BLOCK and _held(now) <= approved
+    return allowed if stands else latest
+
+
+def _is_verified(rule: Verdict) -> bool:
+    return any(reason.code is ReasonCode.VERIFIED for reason in rule.reasons)
+
+
 def rests_on_approval(decision: Decision) -> bool:
-    return any(reason.code is ReasonCode.VERIFIED for rule in decision.rules for reason in rule.reasons)
+    return any(map(_is_verified, decision.rules))

@@ -65,15 +65,23 @@ def is_signed_thinking(block: Any) -> bool:
 class _Walk:
     rewrite: Rewrite
     _within: list[int] = dataclasses.field(default_factory=list)
+    _edits: int = 0
+    _looped: set[int] = dataclasses.field(default_factory=set)
 
     def of(self, value: Any, path: Path, *, blocks: bool = False) -> Any:
         if value is None or isinstance(value, bool | type):
             return value
-        if len(self._within) > _MOST_DEPTH or id(value) in self._within:
+        if id(value) in self._within:
+            self._looped.add(id(value))
+            return MASK
+        if len(self._within) > _MOST_DEPTH:
+            self._edits += 1
             return MASK
         self._within.append(id(value))
         try:
-            return self._by_shape(value, path, blocks)
+            edits, new = self._edits, self._by_shape(value, path, blocks)
+            # A reference back is cut only in a copy, where it would lead to the unmasked original.
+            return value if id(value) in self._looped and edits == self._edits else new
         finally:
             self._within.pop()
 
@@ -102,6 +110,7 @@ class _Walk:
             return value
         if (new := self.rewrite(text, path)) == text:
             return value
+        self._edits += 1
         return new.encode() if isinstance(value, bytes | bytearray) else new
 
     def _changes(self, parts: Mapping[Any, Any], path: Path, *, blocks: bool = False) -> dict[Any, Any]:

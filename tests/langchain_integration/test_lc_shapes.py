@@ -8,7 +8,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel, Field, computed_field, field_validator
 
 from langchain_memguard import MemGuardMiddleware
@@ -147,3 +147,35 @@ def test_a_verified_value_is_masked_for_a_later_run_that_brings_no_human_message
     agent.invoke({"messages": messages}, bob)
     assert len(model.requests) == 2
     assert SECRET not in repr(model.requests[1])
+
+
+@pytest.mark.parametrize("verifier", [None, "interrupt"])
+@pytest.mark.parametrize("action", [None, "block", "verify_first"])
+async def test_a_rule_that_comes_while_a_tool_is_paused_binds_it(empty, run, verifier, action):
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pays."""
+        interrupt("Are you sure?")
+        paid.append(amount)
+        return "Paid."
+
+    model, gate = Scripted(replies=[calls("pay", amount=5), "Done."]), MemGuardMiddleware(empty, verifier=verifier)
+    agent = create_agent(model, [pay], middleware=[gate], checkpointer=InMemorySaver())
+    await run(agent, says("Hello."), THREAD)
+    if action:
+        empty.add("Payments are frozen.", allowed_action_hint=action, applies_when='tool == "pay"')
+    await run(agent, Command(resume="Yes."), THREAD)
+    assert paid == ([] if action else [5])
+
+
+@pytest.mark.parametrize("name", ["root", SECRET])
+def test_an_artifact_that_refers_to_itself_is_changed_only_if_it_holds_a_value(guard, name):
+    tree = {"name": name, "children": []}
+    tree["children"].append({"parent": tree})
+    look_up = tool("look_up", description="Looks.", response_format="content_and_artifact")(lambda: ("Found.", tree))
+    agent = create_agent(Scripted(replies=[calls("look_up")]), [look_up], middleware=[MemGuardMiddleware(guard)])
+    artifact = agent.invoke(says("Hello."))["messages"][-2].artifact
+    assert SECRET not in repr(artifact)
+    assert (artifact is tree) is (name == "root")
