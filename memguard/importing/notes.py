@@ -15,6 +15,7 @@ from memguard.importing.rows import FileError, Place, Row, Rows
 from memguard.importing.shapes import find_rows, holds_records
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import by_column
+from memguard.reading.outline import leads_in
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'][\w \"'-]*:\s)(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 _TEXT_KEY = re.compile(rf'"({"|".join(names.TEXT_NAMES)})"\s*:', re.IGNORECASE)
@@ -84,7 +85,8 @@ def _is_title(node: SyntaxTreeNode) -> bool:
     """Whether a heading is one. A note with a ruled line under it parses as a heading too."""
     if node.type != "heading":
         return False
-    return "\n" not in node.children[0].content and not _source(node).endswith((".", "!"))
+    one_line = "\n" not in node.children[0].content
+    return node.markup.startswith("#") or (one_line and not _source(node).endswith((".", "!")))
 
 
 def _under(headings: list[str], text: str) -> str:
@@ -113,6 +115,7 @@ class _NoteReader:
         self._found = Rows()
         self._headings: list[_Heading] = []
         self._last_note: Row | None = None
+        self._last_item: Row | None = None
         self._sections: list[tuple[Row, list[str]]] = []
 
     def read(self, blocks: list[SyntaxTreeNode]) -> Rows:
@@ -173,11 +176,14 @@ class _NoteReader:
     def _take_lead(self) -> str:
         """Take back a note such as "Never do these:", without which the items below say the opposite."""
         last = self._last_note
-        if last is None or not last.fields["text"].rstrip("*_").endswith(":"):
+        if last is None:
+            return ""
+        text = last.fields["text"]
+        if not text.rstrip("*_").endswith(":") and (last is self._last_item or self._plain or not leads_in(text)):
             return ""
         self._found.rows.pop()
         self._last_note = None
-        return f"{last.fields['text']} "
+        return f"{text} " if text.rstrip("*_").endswith(":") else f"{text}\n- "
 
     def _item(self, item: SyntaxTreeNode, lead: str) -> None:
         for child in item.children:
@@ -187,6 +193,7 @@ class _NoteReader:
         if text := _source(item):
             self._note(lead + text, self._at(item))
         self._last_note = None if lead else self._last_note
+        self._last_item = self._last_note
 
     def _note(self, text: str, place: Place) -> None:
         if re.search(r"\w", text):
