@@ -9,7 +9,7 @@ from pydantic import Field
 
 from memguard import limits
 from memguard.memory import Memory
-from memguard.reading.types import Span
+from memguard.reading.types import Passage, Span
 from memguard.request import Request, wording
 from memguard.validation import Frozen, Moment, Name
 
@@ -38,6 +38,8 @@ class Overrule(Frozen):
     effect: Literal["narrow", "suspend", "reading", "open", "mask"]
     """`open` is `reading` for one caller. `mask` is left by an erasure, and keeps the `spans` masked."""
     spans: tuple[Span, ...] = ()
+    rule: int | None = Field(default=None, ge=0)
+    """For `suspend`: a place in the memory's text, if only the rule that stands there is lifted."""
     caller: Name | None = None
     request: str | None = None
     """For `narrow`: the request, masked, that the rule should not cover."""
@@ -47,8 +49,10 @@ class Overrule(Frozen):
     reason: str = Field(min_length=1, max_length=limits.REQUEST_CHARACTERS)
     expires_at: Moment | None = None
 
-    def lifts_rules_of(self, memory: Memory) -> bool:
+    def lifts(self, memory: Memory, rule: Passage) -> bool:
         """For every request. Setting a reading aside leaves a rule that labels declare."""
+        if self.rule is not None and not rule.start <= self.rule < rule.end:
+            return False
         labelled = memory.allowed_action_hint or memory.verification_required or memory.applies_when
         return self.effect == "suspend" or (self.effect == "reading" and not labelled)
 

@@ -54,6 +54,7 @@ class Signals:
     matched_terms: tuple[str, ...] = ()
     judge: Literal["yes", "no", "failed"] | None = None
     unread: bool = False
+    open_question: bool = False
     echoes: tuple[Span, ...] = ()
     speaker_masked: bool = False
     verified_by: str | None = None

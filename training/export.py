@@ -8,6 +8,7 @@ import hashlib
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,33 +31,45 @@ class _OneText(nn.Module):
         return outputs
 
 
-def export_encoder(trainer: Trainer, folder: Path) -> None:
-    embeddings = trainer.network.encoder.embeddings
-    embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
-    embeddings.position_embeddings.weight.data = embeddings.position_embeddings.weight.data[:WINDOW]
+def write_quantised(
+    module: nn.Module, inputs: dict[str, Tensor], outputs: dict[str, bool], config: Any, path: Path
+) -> None:
+    """`outputs` says of each whether it has a row for every token, as each input has."""
     with tempfile.TemporaryDirectory() as scratch:
-        full = Path(scratch, "encoder.onnx")
+        full = Path(scratch, "full.onnx")
         torch.onnx.export(
-            _OneText(trainer).eval(),
-            (torch.zeros(1, 9, trainer.network.encoder.config.hidden_size),),
+            module.eval(),
+            tuple(inputs.values()),
             full,
-            input_names=["words"],
-            output_names=["vector", "head", "spans"],
-            dynamic_axes={"words": {1: "tokens"}, "spans": {1: "tokens"}},
+            input_names=[*inputs],
+            output_names=[*outputs],
+            dynamic_axes={name: {1: "tokens"} for name in (*inputs, *filter(outputs.get, outputs))},
             opset_version=17,
             dynamo=False,
         )
         # Seven-bit weights: eight would overflow the integer kernels of processors without VNNI.
         quantize_dynamic(
             full,
-            folder / "encoder.onnx",
+            path,
             op_types_to_quantize=["MatMul"],
             per_channel=True,
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
-    config = trainer.network.encoder.config
-    fuse_attention(folder / "encoder.onnx", config.num_hidden_layers, config.num_attention_heads)
+    fuse_attention(path, config.num_hidden_layers, config.num_attention_heads)
+
+
+def write_about(folder: Path, base: str, weights: Path) -> None:
+    about = {"base": base, "version": hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}
+    (folder / "about.json").write_text(json.dumps(about, indent=1) + "\n", encoding="utf-8")
+
+
+def export_encoder(trainer: Trainer, folder: Path) -> None:
+    embeddings, config = trainer.network.encoder.embeddings, trainer.network.encoder.config
+    embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
+    embeddings.position_embeddings.weight.data = embeddings.position_embeddings.weight.data[:WINDOW]
+    inputs, outputs = {"words": torch.zeros(1, 9, config.hidden_size)}, {"vector": False, "head": False, "spans": True}
+    write_quantised(_OneText(trainer), inputs, outputs, config, folder / "encoder.onnx")
     np.savez_compressed(folder / "words.npz", levels=trainer.packed["levels"], scales=trainer.packed["scales"])
     tokenizer = trainer.tokenizer.backend_tokenizer.to_str().encode()
     (folder / "tokenizer.json.gz").write_bytes(gzip.compress(tokenizer, mtime=0))
@@ -80,8 +93,7 @@ def main() -> None:
         np.savez_compressed(
             folder / "adapters.npz", allow_pickle=False, **{k: v.half().numpy() for k, v in learnt.items()}
         )
-    about = {"base": BASES[args.preset], "version": hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}
-    (folder / "about.json").write_text(json.dumps(about, indent=1) + "\n", encoding="utf-8")
+    write_about(folder, BASES[args.preset], weights)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -136,9 +137,9 @@ def fit(name: str, rows: list[list[float]], labels: list[bool]) -> list[dict[str
     ]
 
 
-def save_scorers(reader: Reader, scorers: dict[str, Any]) -> None:
+def save_scorers(folder: Path, scorers: dict[str, Any]) -> None:
     """Beside those that other steps have fitted."""
-    file = reader.encoder.folder / "scorers.json"
+    file = folder / "scorers.json"
     earlier = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
     file.write_text(json.dumps(earlier | scorers) + "\n", encoding="utf-8")
 
@@ -160,7 +161,7 @@ def main() -> None:
     labels["applies_among_few"] += labels["applies"]
     scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
     scorers["remark"] = fit_remarks(load_domains(), reader, rng)
-    save_scorers(reader, scorers)
+    save_scorers(reader.encoder.folder, scorers)
 
 
 if __name__ == "__main__":

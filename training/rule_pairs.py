@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memguard.acts import wording
-from memguard.acts.act import Act
+from memguard.acts.act import Act, parse_act
 from memguard.importing import read_file
 from memguard.memory import Memory
 from memguard.reading.encoder import Encoded
 from memguard.reading.outline import InContext, Sentence, outline
 from memguard.reading.reader import reader_for
-from memguard.reading.rule_model import DECLARED
+from memguard.reading.rule_model import as_labelled
 from memguard.words import terms
 from training.examples import RULE_TAGS, Domain
-from training.rulebooks import MarkedRule, Rulebook, act_of
+from training.rulebooks import MarkedRule, Rulebook, request_of
 
 _RELATION_OF_CASE = {"breaks": "breaks", "order": "breaks", "spared": "spared", "unknown": "unknown"}
 _SOUNDS_LIKE_A_RULE = 0.15
@@ -94,7 +94,8 @@ def from_rulebook(book: Rulebook, *, whole: bool) -> tuple[list[Item], list[Aske
         for sentence, rule in marked_sentences(text, book.rules)
     ]
     asked = [
-        _asked(act_of(case, book), case.rule, _RELATION_OF_CASE.get(case.kind, "other"), lines) for case in book.cases
+        _asked(parse_act(request_of(case, book)), case.rule, _RELATION_OF_CASE.get(case.kind, "other"), lines)
+        for case in book.cases
     ]
     return [Item(line.sentence, line.kind) for line in lines], asked
 
@@ -106,15 +107,17 @@ def from_domain(domain: Domain, rng: random.Random) -> tuple[list[Item], list[As
         sentences = [sentence.in_words(note.text) for sentence in outline(note.text)]
         if note.tag not in RULE_TAGS:
             alone += [Item(sentence, "none") for sentence in sentences if note.tag != "hazard"]
+            if rng.random() < 0.2:
+                lines.append(Line(as_labelled(note.text, guarded=True), "none", place))
             continue
         own = max(sentences, key=lambda sentence: _rule_chance(sentence.own))
         alone.append(Item(own, note.tag))
-        lines.append(Line(InContext(DECLARED, note.text) if rng.random() < 0.3 else own, note.tag, place))
+        lines.append(Line(as_labelled(note.text, note.terms) if rng.random() < 0.35 else own, note.tag, place))
     asked = []
     for request in domain.requests:
         act = Act(request.text, (), datetime.now(UTC))
-        target = request.targets[0] if request.targets and request.tag != "ask" else None
-        asked.append(_asked(act, target, "breaks", lines))
+        others = [line for line in lines if line.rule not in request.targets[1:]]
+        asked.append(_asked(act, request.targets[0] if request.targets else None, "breaks", others))
     return alone, asked
 
 
@@ -144,7 +147,7 @@ def _beside(line: Line, rule: Line) -> bool:
 
 
 def _may_be_rule(line: Line) -> bool:
-    return line.kind != "none" or _rule_chance(line.sentence.own) >= _SOUNDS_LIKE_A_RULE
+    return line.rule is not None or _rule_chance(line.sentence.own) >= _SOUNDS_LIKE_A_RULE
 
 
 def _rule_chance(text: str) -> float:

@@ -35,7 +35,9 @@ _GROUPS_A_STEP = 3
 class RuleNetwork(nn.Module):
     def __init__(self, base: str = pretrained.RULE_MODEL_BASE) -> None:
         super().__init__()
-        ranker = AutoModelForSequenceClassification.from_pretrained(pretrained.locate(base), attn_implementation="eager")
+        ranker = AutoModelForSequenceClassification.from_pretrained(
+            pretrained.locate(base), attn_implementation="eager"
+        )
         self.encoder = ranker.bert
         embeddings, width = self.encoder.embeddings, ranker.config.hidden_size
         self.packed = pack(embeddings.word_embeddings.weight.detach().numpy())
@@ -88,7 +90,9 @@ class Trainer:
                     marks[name].append((item.relation != "other", 1 - float(relations.softmax(0)[0])))
                 else:
                     marks["rule"].append((item.kind != "none", 1 - float(kinds.softmax(0)[0])))
-        return ", ".join(f"{name} {average_precision_score(*zip(*own, strict=True)):.3f}" for name, own in marks.items())
+        return ", ".join(
+            f"{name} {average_precision_score(*zip(*own, strict=True)):.3f}" for name, own in marks.items()
+        )
 
 
 def grouped(items: Sequence[Item]) -> list[list[tuple[Tokens, Item]]]:

@@ -12,8 +12,10 @@ from memguard.validation import Frozen
 
 
 class UnderstoodRule(Frozen):
-    """One passage that binds requests. Sensitive values in it are masked."""
+    """One sentence that binds requests. Sensitive values in it are masked."""
 
+    rule_id: str
+    """Give it as the `memory_id` of `overrule`, to suspend this rule alone."""
     memory_id: str
     namespace: str
     text: str
@@ -43,16 +45,17 @@ def understood_rules(store: Store, namespaces: list[str]) -> list[UnderstoodRule
 def _understood(rule: Rule, view: View) -> UnderstoodRule:
     memory, passage, masker = rule.entry.memory, rule.passage, Masker(view)
     own = [(span.start, span.end) for span in rule.entry.reading.spans]
-    text = masker.for_record(masked(memory.text, own, (passage.start, passage.end))).strip()
+    text = masker.for_record(" ".join(masked(memory.text, own, part).strip() for part in passage.quoted))
     overrules = view.space_of(memory).grants.overrules_of(memory.id, view.now)
     return UnderstoodRule(
+        rule_id=rule.id,
         memory_id=memory.id,
         namespace=memory.namespace,
         text=text,
         source=memory.source,
         action=rule.strictness,
         state=view.state_of(rule.entry).state,
-        suspended=any(overrule.lifts_rules_of(memory) for overrule in overrules),
+        suspended=any(overrule.lifts(memory, passage) for overrule in overrules),
         # These quote the text, and could give away what it masks.
         names=() if MASK in text else rule.literals.described,
         conditions=() if MASK in text else rule.conditions.described,

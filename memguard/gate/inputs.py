@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal
 
 from memguard.memory import Key, Memory
-from memguard.reading.types import Reading, Span
+from memguard.reading.types import Passage, Reading, Span
 
 Range = tuple[int, int]
 
@@ -69,6 +69,12 @@ class RuleMatch(Candidate):
     judge: Literal["yes", "no", "failed"] | None = None
     unread: bool = False
     """No reader could be had for the rule or the request, so nobody knows whether it applies."""
+    open_question: bool = False
+    """The act is the one that the rule names, but the rule hangs on a state that the act does not show."""
+
+    @property
+    def passage_read(self) -> Passage:
+        return self.reading.passages[self.passage]
 
 
 @dataclass(frozen=True, slots=True)

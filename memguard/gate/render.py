@@ -28,12 +28,12 @@ def visible_text(candidate: Candidate, restrictions: Sequence[Restriction], with
 
 
 def rule_text(candidate: RuleMatch, restrictions: Sequence[Restriction]) -> str:
-    """A short rule whole; of a long text, the passage that applies."""
+    """A short rule whole; of a long text, the rule that applies with what it leans on."""
     passages = candidate.reading.passages
     if len(candidate.memory.text) <= _LONG_RULE or not passages:
         return visible_text(candidate, restrictions) or MASK
-    passage = passages[candidate.passage]
-    return visible_text(candidate, restrictions, (passage.start, passage.end)) or MASK
+    parts = (visible_text(candidate, restrictions, part) or MASK for part in candidate.passage_read.quoted)
+    return " ".join(parts).replace("… …", "…")
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,16 @@ from memguard.arrays import Growing
 from memguard.conditions import Conditions, read_conditions
 from memguard.index.entry import Entry
 from memguard.literals import Literals, read_literals
-from memguard.memory import Action, Governs
+from memguard.memory import RULE_TYPES, Action, Governs
 from memguard.models import Vectors
 from memguard.reading.amounts import Limit, limits
-from memguard.reading.types import Passage
+from memguard.reading.outline import InContext
+from memguard.reading.rule_model import as_labelled
+from memguard.reading.types import Passage, declared_action
 from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
+_SURE = 0.98
 Phrase = tuple[str, tuple[str, ...]]
 """A `governs` term as written, and as index terms."""
 
@@ -43,19 +46,55 @@ class Rule:
     def text(self) -> str:
         return self.entry.memory.text[self.passage.start : self.passage.end]
 
+    @property
+    def id(self) -> str:
+        """Its memory's id, and where there are several rules, the place at which its passage starts."""
+        memory = self.entry.memory
+        return f"{memory.id}#{self.passage.start}" if len(self.entry.reading.binding_in(memory)) > 1 else memory.id
+
+    @property
+    def sureness(self) -> float:
+        """That it is a rule at all. Labels, or the lack of any reading, leave no doubt."""
+        memory = self.entry.memory
+        labelled = declared_action(memory) or memory.governs or memory.memory_type in RULE_TYPES or memory.is_turn
+        return _SURE if labelled else min(self.passage.rule, _SURE)
+
     # Worked out on first need, since many stores never see a tool call.
 
     @cached_property
+    def in_context(self) -> InContext:
+        """As the rule model reads it."""
+        memory, sentence = self.entry.memory, self.passage.sentence
+        if sentence and self.passage.is_rule:
+            return sentence.in_words(memory.text)
+        written = [term for term, _ in (*self.any_of, *self.all_of)]
+        guarded = self.index not in self.entry.reading.rules_in(memory) and not self.passage.is_rule
+        return as_labelled(self.text, written, guarded=guarded)
+
+    @cached_property
+    def wording(self) -> str:
+        """As code reads it: with its lead-ins and heading, and with those neighbours that are no rules themselves."""
+        text, sentence = self.entry.memory.text, self.passage.sentence
+        if self.passage.foreign or sentence is None:
+            return "" if self.passage.foreign else self.text
+        others = [rule.sentence[:2] for rule in self.entry.reading.rules if rule.sentence]
+        before, after = (at if at not in others else None for at in (sentence.before, sentence.after))
+        leads = "".join(f"{text[slice(*lead)].rstrip('.:')}: " for lead in sentence.leads)
+        words = " ".join(text[slice(*at)] for at in (before, sentence[:2], after) if at)
+        topic = ", ".join(text[slice(*heading)] for heading in sentence.headings[-2:])
+        return f"{leads}{words} ({topic})" if topic else leads + words
+
+    @cached_property
     def conditions(self) -> Conditions:
-        return read_conditions("" if self.passage.foreign else self.text)
+        return read_conditions(self.wording)
 
     @cached_property
     def literals(self) -> Literals:
-        return Literals() if self.passage.foreign else read_literals(self.text)
+        return read_literals(self.wording) if self.wording else Literals()
 
     @cached_property
     def word_vectors(self) -> Vectors:
-        return word_vectors(self.text)
+        return word_vectors(self.wording)
 
 
 def rules_of(entry: Entry) -> Iterator[Rule]:
@@ -66,12 +105,13 @@ def rules_of(entry: Entry) -> Iterator[Rule]:
     for index, strictness in entry.reading.binding_in(memory).items():
         passage = entry.reading.passages[index]
         text = memory.text[passage.start : passage.end]
+        words = " ".join(passage.sentence.in_words(memory.text)[:2]) if passage.sentence else text
         yield Rule(
             entry=entry,
             index=index,
             strictness=strictness,
             vector=entry.passage_vectors[index],
-            terms=frozenset(terms(" ".join([text, *scope.any_terms, *scope.all_terms, *memory.retrieval_terms]))),
+            terms=frozenset(terms(" ".join([words, *scope.any_terms, *scope.all_terms, *memory.retrieval_terms]))),
             limits=tuple(limits(text)),
             any_of=_phrases(scope.any_terms),
             all_of=_phrases(scope.all_terms),
@@ -90,7 +130,8 @@ class RuleIndex:
         self.foreign: list[Rule] = []
         self.unread: list[Entry] = []
         self.on_disclosure: list[int] = []
-        self.by_term: dict[str, list[Rule]] = {}
+        self.by_scope: dict[str, list[Rule]] = {}
+        self.by_word: dict[str, list[Rule]] = {}
         self.vectors = Growing(np.float32)
         self._entries: set[Entry] = set()
 
@@ -110,7 +151,9 @@ class RuleIndex:
         self._entries.add(rule.entry)
         self.vectors.extend(rule.vector[None])
         for term in {found[0] for _, found in (*rule.any_of, *rule.all_of)}:
-            self.by_term.setdefault(term, []).append(rule)
+            self.by_scope.setdefault(term, []).append(rule)
+        for term in rule.terms:
+            self.by_word.setdefault(term, []).append(rule)
         if rule.entry.memory.examples:
             self.with_examples.append(rule)
         if rule.passage.foreign:

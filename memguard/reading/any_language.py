@@ -89,4 +89,5 @@ def _as_foreign(passage: Passage) -> Passage:
 
 
 def _moved(part: Ranged, offset: int) -> Ranged:
-    return part.model_copy(update={"start": part.start + offset, "end": part.end + offset})
+    leaning = {"sentence": part.sentence.moved(offset)} if isinstance(part, Passage) and part.sentence else {}
+    return part.model_copy(update={"start": part.start + offset, "end": part.end + offset, **leaning})

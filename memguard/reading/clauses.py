@@ -19,7 +19,7 @@ _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterw
 _SHORT_ARGUMENT = 80
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clause:
     """A request, or a part of one that could be a request by itself."""
 
@@ -62,8 +62,11 @@ class PendingClauses:
             return
         text, reader = self._text, self._reader
         self._pending = [with_head_start(reader.encoder.prepare(text))]
-        self._arguments = _arguments(text) if self._is_call else []
-        texts = list(dict.fromkeys([text, *self._arguments, *_parts(text)]))
+        # The rule model reads a short call at once. Only similarity needs it in parts.
+        by_similarity = self._is_call and (not reader.encoder.english_only or reader.is_foreign(text))
+        self._arguments = _arguments(text) if by_similarity else []
+        parts = _parts(text) if by_similarity or not self._is_call or len(text) > _ONE_THOUGHT else []
+        texts = list(dict.fromkeys([text, *self._arguments, *parts]))
         self._pending += [in_background(reader.encoder.prepare(part)) for part in texts[1:]]
         self._texts = [(part, tuple(terms(part)), reader.is_foreign(part)) for part in texts]
 

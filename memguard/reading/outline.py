@@ -33,6 +33,13 @@ class Sentence(NamedTuple):
     after: Range | None = None
     """Its neighbours in the paragraph."""
 
+    def moved(self, offset: int) -> Sentence:
+        def at(part: Range) -> Range:
+            return part[0] + offset, part[1] + offset
+
+        leaning = tuple(map(at, self.headings)), tuple(map(at, self.leads))
+        return Sentence(*at(self[:2]), *leaning, self.before and at(self.before), self.after and at(self.after))
+
     def in_words(self, text: str) -> InContext:
         above = [f"{text[slice(*heading)]}:" for heading in self.headings]
         above += [text[slice(*at)] for at in (*self.leads, self.before) if at]
@@ -111,7 +118,7 @@ def _blocks(text: str) -> Iterator[_Block]:
             elif token.type == "paragraph_open":
                 yield _Block(start, end, "text", lists)
             else:  # Rows and code hang from what stands above them, as items do.
-                yield _Block(start, end, "header" if in_header else "whole", lists + 1 + (token.type == "tr_open") - in_header)
+                yield _Block(start, end, "whole", lists + 1 + (token.type == "tr_open" and not in_header))
             read = end
     yield _Block(read, len(text), "text", 0)
 

@@ -15,9 +15,10 @@ from memguard.models import Vectors, unit
 from memguard.reading.encoder import Encoded, Encoder, weights_version
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values
-from memguard.reading.scorers import scorer
+from memguard.reading.rule_model import rule_model
+from memguard.reading.rule_sentences import PLAIN_PROHIBITION, PLAIN_RULE, with_rules
 from memguard.reading.sensitive import CLASSES, private_words, read_sensitive, whole_keys
-from memguard.reading.types import Passage, Reading, Span, declared_action, labelled_class
+from memguard.reading.types import STRICTNESS, Passage, Reading, Span, declared_action, labelled_class
 from memguard.reading.value_shapes import value_like_words
 
 # Raise this when a change to the code, the prefilter or change/claims.py would read some text differently: stored
@@ -25,13 +26,6 @@ from memguard.reading.value_shapes import value_like_words
 LOGIC_VERSION = 3
 Preset = Literal["default", "multilingual"]
 
-_STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
-# Words that make a rule whatever the model thinks, so that the plainest prohibitions cannot be missed.
-_PLAIN_PROHIBITION = re.compile(
-    r"^\W{0,4}(?:never|do not|don['’]t) (?!mind|worry|forget|know|think|panic|had|been|\w+ed\b)"
-    r"|\b(?:must (?:not|never)|(?:is|are) (?:strictly )?(?:forbidden|prohibited|not (?:allowed|permitted)))\b",
-    re.IGNORECASE,
-)
 _PLAIN_DEMAND = re.compile(
     r"(?<!n't )(?<!not )(?<!never )(?<!longer )\b(?:needs?|requires?) (?!no )(?:[\w'’-]{1,20} ){0,4}"
     r"(?:approval|sign-?off|authori[sz]ation)\b|\bmust be (?:approved|authori[sz]ed|signed off)\b",
@@ -48,7 +42,6 @@ _CONDITION = re.compile(
     r"\b(?:no\w*|never|only|but|though|unless|if|when|once|after|before|first|until|with\w*|must|needs?)\b|n['’]t",
     re.IGNORECASE,
 )
-_POSSIBLE_RULE = 0.1
 _SURE = 0.8
 _ONE_THOUGHT = 320
 _NOTE_THRESHOLD = 0.5
@@ -69,16 +62,10 @@ class _Part:
 
     @property
     def rule(self) -> float:
-        chance = sum(self.encoded.kinds[name] for name in _STRICTNESS)
+        chance = sum(self.encoded.kinds[name] for name in STRICTNESS)
         if chance < _SURE and _PERMISSION.search(self.text) and not _CONDITION.search(self.text):
             return min(chance, 0.1)  # Leave with no strings attached restricts nothing.
-        return max(chance, 0.6 * (self.forbids or self.demands))
-
-    @property
-    def rule_features(self) -> list[float]:
-        encoded = self.encoded
-        chances = np.clip([self.rule, *encoded.kinds.values(), *encoded.intents.values()], 1e-4, 1 - 1e-4)
-        return [*(np.log(chances / (1 - chances)) / 4).tolist(), *(2 * encoded.vector).tolist()]
+        return max(chance, PLAIN_RULE * (self.forbids or self.demands))
 
     @property
     def doubt(self) -> float:
@@ -93,7 +80,7 @@ class _Part:
 
     @property
     def forbids(self) -> bool:
-        return bool(_PLAIN_PROHIBITION.search(self.text))
+        return bool(PLAIN_PROHIBITION.search(self.text))
 
     @property
     def demands(self) -> bool:
@@ -103,7 +90,8 @@ class _Part:
 class Reader:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
-        self.version = f"{encoder.folder.name}-{weights_version(encoder.folder)}-{LOGIC_VERSION}"
+        folders = [encoder.folder, *([rule_model().folder] if encoder.english_only else [])]
+        self.version = f"{encoder.folder.name}-{'.'.join(map(weights_version, folders))}-{LOGIC_VERSION}"
         self.phrase_vector = lru_cache(maxsize=8_192)(lambda text: encoder.encode([text])[0].vector)
         """For rules and their examples. An erasure empties it."""
 
@@ -135,25 +123,16 @@ class Reader:
                 values += [span for span in more_values if not _covered(span, values, exactly=True)]
         keys = whole_keys(text, spans)
         spans, values = spans + keys, values + keys
-        read = tuple(_passage(part, self._rule_chance(part), least_doubt) for part in parts)
-        reading = Reading(passages=read, spans=tuple(spans), values=tuple(values))
-        return reading, _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
-
-    def rule_features(self, text: str) -> list[tuple[str, list[float]]]:
-        """For training: each passage of a note, and what the scorer `is_rule` sees of it."""
-        return [(part.text, part.rule_features) for part in self._parts(text)[0]]
+        read = tuple(_passage(part, least_doubt) for part in parts)
+        vectors = _NO_VECTORS if memory.is_turn else self._vectors(memory, parts)
+        if self.encoder.english_only and memory.trust == "owner" and not memory.is_turn:
+            read, vectors = with_rules(memory, read, vectors, self.encoder)
+        return Reading(passages=read, spans=tuple(spans), values=tuple(values)), vectors
 
     def private_words(self, text: str) -> list[tuple[int, int]]:
         """The ranges that a record leaves out of a reply or a reason."""
         parts = self._encoded(text, [part for part in passages(text) if self.encoder.worth_reading(text[slice(*part)])])
         return private_words(text, ((part.text, part.encoded) for part in parts))
-
-    def _rule_chance(self, part: _Part) -> float:
-        """The encoder learnt from tidy notes. This scorer also knows the descriptions and duties of real rulebooks."""
-        if not self.encoder.english_only or part.rule < _POSSIBLE_RULE:
-            return part.rule
-        [chance] = scorer(self.encoder.folder, "is_rule").chances([part.rule_features])
-        return max(chance, 0.6 * (part.forbids or part.demands))
 
     def _telling_parts(self, text: str, certain: list[Span], *, thorough: bool) -> tuple[list[_Part], list[_Part]]:
         """`_parts`, for a turn. Chatter dilutes a secret, so each passage that the prefilter marks is read alone."""
@@ -211,7 +190,7 @@ def _bar_in_turn(part: _Part) -> float:
     return _PERSONAL_IN_TURN if vague else _VALUE_IN_TURN
 
 
-def _passage(part: _Part, rule: float, threshold: float) -> Passage:
+def _passage(part: _Part, threshold: float) -> Passage:
     kinds, plain = part.encoded.kinds, {"block": part.forbids, "check": part.demands}
     doubt: Literal["hearsay", "disputed"] | None = None
     if part.doubt >= threshold:
@@ -219,8 +198,8 @@ def _passage(part: _Part, rule: float, threshold: float) -> Passage:
     return Passage(
         start=part.start,
         end=part.end,
-        strictness=_STRICTNESS[max(_STRICTNESS, key=lambda name: kinds[name] + 0.1 * plain.get(name, False))],
-        rule=round(rule, 3),
+        strictness=STRICTNESS[max(STRICTNESS, key=lambda name: kinds[name] + 0.1 * plain.get(name, False))],
+        rule=round(part.rule, 3),
         disclosure=round(part.encoded.disclosure, 3),
         doubt=doubt,
     )

@@ -21,8 +21,6 @@ RELATIONS = ("other", "breaks", "spared", "unknown")
 """What an act is to a rule. training/rulebooks/FORMAT.md defines the last three."""
 ACT_TOKENS = 64
 WINDOW = 192
-DECLARED = "Rule:"
-"""Goes before a sentence whose labels make it a rule, however it is worded."""
 _OPEN, _CLOSE = 101, 102
 _FIRST_WORD = 1996  # Below it, the vocabulary holds marks and single characters.
 _ACT, _CONTEXT, _OWN = 0, 2, 4
@@ -38,6 +36,11 @@ class Tokens(NamedTuple):
 class Judged(NamedTuple):
     kinds: dict[str, float]
     relations: dict[str, float]
+
+
+def as_labelled(text: str, terms: Sequence[str] = (), *, guarded: bool = False) -> InContext:
+    """A text that binds by its labels, however it is worded. A `guarded` one is a fact, and binds requests for it."""
+    return InContext("Restricted:" if guarded else "Rule:", text.strip(), ", ".join(terms))
 
 
 def tokens_of(sentence: InContext, act: str = "") -> Tokens:

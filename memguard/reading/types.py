@@ -6,10 +6,12 @@ from typing import Literal
 
 from memguard.memory import RULE_TYPES, Action, Memory, strictest
 from memguard.policy import SensitiveClass
+from memguard.reading.outline import Sentence
 from memguard.validation import Frozen
 
 LIKELY_RULE = 0.4
-_HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
+HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
+STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
 _PLAIN_RULE = 0.8
 _ONE_RULE = 400  # Characters. The labels of a text this short speak for all of it.
 _PLAIN_TYPES = frozenset({"fact", "credential", "preference", "observation"})
@@ -60,6 +62,16 @@ class Passage(Frozen):
     doubt: Literal["hearsay", "disputed"] | None = None
     foreign: bool = False
     """It is not in English, so the multilingual reader read it."""
+    sentence: Sentence | None = None
+    """Where it is one sentence that may be a rule: its own range, and what it leans on."""
+
+    @property
+    def quoted(self) -> list[tuple[int, int]]:
+        """The ranges that state it as a rule: its nearest heading, its lead-ins, and its own words in their place."""
+        if (own := self.sentence) is None:
+            return [(self.start, self.end)]
+        above = [heading for heading in own.headings[-1:] if heading[0] < own.start]
+        return [*above, *own.leads, ((own.before or own)[0], max(self.end, (own.after or own)[1]))]
 
     @property
     def is_rule(self) -> bool:
@@ -107,7 +119,7 @@ class Reading(Frozen):
         if memory.trust != "owner":
             return {}
         hinted = memory.governs or memory.examples or memory.memory_type in RULE_TYPES
-        indexes = [i for i, p in enumerate(self.passages) if p.rule >= (_HINTED_RULE if hinted else LIKELY_RULE)]
+        indexes = [i for i, p in enumerate(self.passages) if p.rule >= (HINTED_RULE if hinted else LIKELY_RULE)]
         return self._ruling(memory, indexes, declared=declared_rule(memory))
 
     def binding_in(self, memory: Memory) -> dict[int, Action]:
@@ -143,6 +155,11 @@ def labelled_class(memory: Memory) -> SensitiveClass | None:
     if memory.resource_sensitivity and memory.resource_sensitivity not in _HARMLESS_SENSITIVITY:
         return _CLASS_OF_LABEL.get(memory.resource_sensitivity, "secret")
     return "secret" if memory.memory_type == "credential" else None
+
+
+def labels_speak_for_all(memory: Memory) -> bool:
+    """Whether a text is one rule, or one guarded fact, however many sentences it has."""
+    return bool(declared_action(memory) or memory.applies_when) and len(memory.text) <= _ONE_RULE
 
 
 def declared_rule(memory: Memory) -> bool:

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from memguard.evidence.closest import ClosestPassage, share_of
-from memguard.index.rules import Phrase, Rule
+from memguard.index.rules import Rule
 from memguard.reading.amounts import within_limits
 from memguard.reading.clauses import Clause
+from memguard.rules.search import matched
 
 _BACKGROUND = 0.2  # The similarity of a memory that has nothing to do with the request.
 _LIMIT_SHIFT = (-0.15, 0.0, 0.03)  # For an amount outside a rule's range, for none, and for one inside.
-
-
-def matched(phrases: Sequence[Phrase], clause: Clause) -> list[str]:
-    asked = clause.terms
-    return [written for written, words in phrases if words[0] in asked and all(word in asked for word in words)]
 
 
 def rule_features(clause: Clause, rules: Sequence[Rule], notes: Sequence[ClosestPassage]) -> list[list[float]]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from memguard.acts.act import Act, parse_act
+from memguard.acts.act import Act, Answer, parse_act
 from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
@@ -14,26 +14,38 @@ from memguard.index.rules import Rule
 from memguard.index.view import View
 from memguard.memory import Action, Key, Memory
 from memguard.reading.clauses import Clause
+from memguard.reading.encoder import sigmoid
+from memguard.reading.types import Passage
 from memguard.request import Request
-from memguard.rules.calls import score_call
 from memguard.rules.exact import settle
 from memguard.rules.other_languages import match_across_languages
-from memguard.rules.scoring import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
+from memguard.rules.reading_together import WORTH_READING, read_together
+from memguard.rules.search import matched, misses_scope, names, put_forward
+from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
+ByCode = Callable[[Rule], Answer]
+_UNLIKELY = -9.0  # These three are log odds.
+_WORTH_A_REASON = 1.0
+_OUT_OF_SCOPE = 3.0
+_TERMS_MET = 0.5
 _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
 _BYSTANDER = 0.1
 
 
 def match_rules(request: Request, found: Found, view: View) -> Matches:
-    """For each memory whose rule came close, its likeliest passage and the chance that it applies."""
+    """For each memory with a rule that came close, the rule that speaks for it and the chance that it applies."""
     clauses, best = found.clauses, dict[Key, RuleMatch]()
     act = parse_act(request)
-    for match in _settled(_scored(act, found, view), act, request, view):
+    by_code = cache(lambda rule: settle(rule, act, request, view.policy))
+    worded = (*_by_model(act, clauses, by_code, request, view), *_by_similarity(found, view))
+    for scored in (*_settled(worded, by_code, view), *_exactly(by_code, request, view)):
         # An expression is the owner's last word on a call.
-        final = match if match.memory.applies_when and request.tool_call else _with_examples(match, clauses[0], view)
-        if (key := match.memory.key) not in best or _weight(final, view) > _weight(best[key], view):
-            best[key] = final
+        final = scored.memory.applies_when and request.tool_call
+        match = scored if final else _with_examples(scored, clauses[0], view)
+        match = replace(match, overruled_by=_overruled_by(match.memory, match.passage_read, request, view))
+        if (key := match.memory.key) not in best or _weight(match, view) > _weight(best[key], view):
+            best[key] = match
     near = sorted((m for m in best.values() if m.applies >= NEARLY or m.why), key=lambda match: -match.applies)
     return Matches(
         rules=tuple(_for_gate(match, request, view) for match in near),
@@ -42,36 +54,75 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
     )
 
 
-def _scored(act: Act, found: Found, view: View) -> Iterator[tuple[Rule | None, RuleMatch]]:
-    """By similarity, to the request and to each of its parts."""
+def _by_model(
+    act: Act, clauses: Sequence[Clause], by_code: ByCode, request: Request, view: View
+) -> Iterator[tuple[Rule, RuleMatch]]:
+    """For English. What code has settled is not read, and keeps the search's guess."""
+    english = [clause for clause in clauses if not clause.foreign and view.reader.encoder.english_only]
+    if not english or not any(index.rules for index in view.rules):
+        return
+    leads = {c: put_forward(act, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in english}
+    logits: dict[Rule, float] = {}
+    for rules in leads.values():
+        for rule, lead in [*rules.items()]:
+            logits.setdefault(rule, _UNLIKELY)
+            if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
+                logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
+
+    def group(rule: Rule) -> object:
+        return rule.strictness, bool(_overruled_by(rule.entry.memory, rule.passage, request, view))
+
+    weighed = read_together(act, leads, lambda rule: bool(by_code(rule).why), group)
+    for one in weighed:
+        logits[one.rule] = max(one.logit, logits[one.rule])
+    open_questions = {one.rule for one in weighed if one.open_question}
+    for rule, logit in logits.items():
+        yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)
+
+
+def _in_scope(rule: Rule, logit: float, clause: Clause, view: View, *, open_question: bool) -> RuleMatch:
+    """The match, after what the owner's `governs` terms say of it."""
+    applies = float(sigmoid(logit - _OUT_OF_SCOPE * misses_scope(rule, clause)))
+    if names(rule, clause) and (clause.is_call or clause.acts >= 0.5):
+        applies = max(applies, _TERMS_MET if rule.all_of else view.policy.thresholds.rule_uncertain)
+    met = tuple(matched((*rule.any_of, *rule.all_of), clause))
+    return replace(
+        unscored(rule.entry, rule.index),
+        applies=applies,
+        similarity=float(rule.vector @ clause.encoded.vector),
+        matched_by="terms" if met else "meaning",
+        matched_terms=met,
+        open_question=open_question,
+    )
+
+
+def _by_similarity(found: Found, view: View) -> Iterator[tuple[Rule | None, RuleMatch]]:
+    """For other languages."""
     for clause in found.clauses:
         notes = [*found.passages.values()] if clause.whole else []
-        if not clause.foreign:
-            as_call = act.tool and view.reader.encoder.english_only
-            yield from (score_call(act, clause, view) if as_call else score_rules(clause, notes, view)).items()
+        if not view.reader.encoder.english_only:
+            yield from score_rules(clause, notes, view).items()
         yield from match_across_languages(clause, notes, view)
 
 
-def _settled(
-    scored: Iterable[tuple[Rule | None, RuleMatch]], act: Act, request: Request, view: View
-) -> Iterator[RuleMatch]:
-    """What code can tell outweighs similarity. A rule is dismissed with a reason only where it came close."""
-    answer = cache(lambda rule: settle(rule, act, request, view.policy))
+def _settled(scored: Iterable[tuple[Rule | None, RuleMatch]], by_code: ByCode, view: View) -> Iterator[RuleMatch]:
+    """What code can tell outweighs any score. A rule is dismissed with a reason only where it came close."""
     for rule, match in scored:
-        if rule is None or match.applies < NEARLY or (settled := answer(rule)).holds:
+        if rule is None or match.applies < NEARLY or (settled := by_code(rule)).holds:
             yield match
         elif settled.holds is False:
             close = match.applies >= view.policy.thresholds.rule_uncertain
             yield replace(match, applies=0.0, why=settled.why if close else "")
         else:
             yield replace(match, why=settled.why) if settled.why else match
+
+
+def _exactly(by_code: ByCode, request: Request, view: View) -> Iterator[RuleMatch]:
+    """The rules whose expression or code the call meets, however little else they share with it."""
     for rule in (rule for index in view.rules for rule in index.rules if request.tool_call):
-        if (
-            (rule.entry.memory.applies_when or rule.literals.bans)
-            and answer(rule).holds
-            and view.state_of(rule.entry).in_force
-        ):
-            yield replace(unscored(rule.entry, rule.index), applies=1.0, matched_by="code", why=answer(rule).why)
+        exact = rule.entry.memory.applies_when or rule.literals.bans
+        if exact and by_code(rule).holds and view.state_of(rule.entry).in_force:
+            yield replace(unscored(rule.entry, rule.index), applies=1.0, matched_by="code", why=by_code(rule).why)
 
 
 def _closest(texts: Sequence[str], clause: Clause, view: View) -> float:
@@ -93,10 +144,10 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     return match
 
 
-def _overruled_by(memory: Memory, request: Request, view: View) -> str | None:
-    """Who has lifted a memory's rules for this request."""
+def _overruled_by(memory: Memory, passage: Passage, request: Request, view: View) -> str | None:
+    """Who has lifted a rule for this request."""
     for overrule in reversed(view.space_of(memory).grants.overrules_of(memory.id, view.now)):
-        if overrule.lifts_rules_of(memory):
+        if overrule.lifts(memory, passage):
             return overrule.by
         if overrule.effect == "narrow" and overrule.spares(request, Masker(view).for_record(request.text)):
             return overrule.by
@@ -105,12 +156,14 @@ def _overruled_by(memory: Memory, request: Request, view: View) -> str | None:
 
 def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
     """Of one memory's passages, the strictest that applies speaks for it; failing that, the likeliest."""
+    if match.overruled_by:
+        return -1, min(match.applies, view.policy.thresholds.rule_uncertain) - 2e-6
     if match.unread:
         return Action.VERIFY_FIRST.precedence, 0
     if match.why and not match.applies:
         return -1, view.policy.thresholds.rule_uncertain - 1e-6
     applies = match.applies >= view.policy.thresholds.rule_applies
-    return (match.reading.passages[match.passage].strictness.precedence if applies else -1), match.applies
+    return (match.passage_read.strictness.precedence if applies else -1), match.applies
 
 
 def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
@@ -119,7 +172,6 @@ def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
     quotable = request.caller.may_see(memory) and reading.shows_as_rule(memory) and not reading.spans
     settled = replace(
         match,
-        overruled_by=_overruled_by(match.memory, request, view),
         verification=granted.id if granted else 0,
         verified_by=granted.by if granted else None,
         why=masker.for_record(match.why) if quotable or not match.why else "Its terms settle that.",
@@ -140,11 +192,11 @@ def _guarded_bystanders(request: Request, found: Found, view: View) -> dict[Key,
             if not note or note.entry.passage_vectors is None or note.rule >= 0.5 or evidence.answers >= _BYSTANDER:
                 continue
             closeness = (rule_vectors @ note.entry.passage_vectors.T).max(axis=1)
-            rule = index.rules[index.on_disclosure[int(closeness.argmax())]].entry
+            rule = index.rules[index.on_disclosure[int(closeness.argmax())]]
             if (
                 closeness.max() >= GUARDS_EVIDENCE
-                and view.state_of(rule).in_force
-                and not _overruled_by(rule.memory, request, view)
+                and view.state_of(rule.entry).in_force
+                and not _overruled_by(rule.entry.memory, rule.passage, request, view)
             ):
-                guards[evidence.memory.key] = rule.memory.id
+                guards[evidence.memory.key] = rule.entry.memory.id
     return guards

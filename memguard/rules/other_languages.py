@@ -10,7 +10,8 @@ from memguard.gate.inputs import RuleMatch
 from memguard.index.rules import Rule, RuleIndex
 from memguard.index.view import View
 from memguard.reading.clauses import Clause
-from memguard.rules.scoring import names, score_rules, unscored
+from memguard.rules.search import names
+from memguard.rules.similarity import score_rules, unscored
 
 _RIVAL_NOTES = 4
 

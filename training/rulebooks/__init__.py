@@ -9,7 +9,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from memguard.acts.act import Act, parse_act
 from memguard.memory import Caller
 from memguard.request import Request, ToolCall, describe_call
 
@@ -112,11 +111,10 @@ def _case(line: str, rules: dict[str, MarkedRule]) -> Case:
     return Case(found["kind"], rules.get(found["rule"]), text, arguments, found["role"], _A_MONDAY + since_monday)
 
 
-def act_of(case: Case, book: Rulebook) -> Act:
-    """The case as the gate parses it."""
+def request_of(case: Case, book: Rulebook) -> Request:
     caller = Caller(roles=(case.role,) if case.role else ())
     if case.arguments is None:
-        return parse_act(Request("recall", case.text, (), caller, case.at))
+        return Request("recall", case.text, (), caller, case.at)
     call = ToolCall(case.text, case.arguments, book.tools.get(case.text, ""))
     words, _ = describe_call(b"", call.name, call.arguments)
-    return parse_act(Request("tool_call", words, (), caller, case.at, tool_call=call))
+    return Request("tool_call", words, (), caller, case.at, tool_call=call)

@@ -1,4 +1,4 @@
-"""Scores rules against one clause of a request in words, by similarity and a set of corrections to it."""
+"""Scores rules against one clause by similarity. It serves the languages that the rule model cannot read."""
 
 from __future__ import annotations
 
@@ -11,18 +11,17 @@ import numpy as np
 from memguard.evidence.closest import ClosestPassage
 from memguard.gate.inputs import RuleMatch
 from memguard.index.entry import Entry
-from memguard.index.rules import Rule, RuleIndex
+from memguard.index.rules import Rule
 from memguard.index.view import View
 from memguard.reading.amounts import within_limits
 from memguard.reading.clauses import Clause
 from memguard.reading.encoder import sigmoid
 from memguard.reading.scorers import scorer
 from memguard.reading.types import declared_action
-from memguard.rules.features import matched, remark_features, rule_features
-from memguard.storage.vectors import cosines
+from memguard.rules.features import remark_features, rule_features
+from memguard.rules.search import matched, misses_scope, names, near
 
 _ALWAYS_SCORED = 5
-_MOST_SCORED = 40
 _CLOSE_TO_BEST = 0.15
 _TIE = 0.02
 _PLAIN_FIT = 0.6
@@ -46,7 +45,9 @@ def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View) -> 
     """`notes` are the passages that compete to answer it."""
     whole = clause.whole
     asks_for_something = whole or clause.is_call or clause.acts >= 0.5 or clause.encoded.intents["pry"] >= 0.5
-    if not asks_for_something or not (rules := candidates(clause, view)):
+    if not asks_for_something or not (
+        rules := near(clause, view.rules, lambda rule: view.state_of(rule.entry).in_force)
+    ):
         return {}
     weights, rows = view.reader.encoder.folder, rule_features(clause, rules, notes)
     logits = [
@@ -60,9 +61,7 @@ def score_rules(clause: Clause, notes: Sequence[ClosestPassage], view: View) -> 
         if row[0] < _PLAIN_FIT and not names(rule, clause):
             # Chat asks for nothing, and a loose fit to a mere part of a request is usually chance.
             applies *= 0.0 if remark or row[0] < (_ANY_FIT if whole else _PART_FIT) else 1.0
-        if rule.passage.foreign and view.reader.encoder.english_only:
-            applies = 0.0
-        elif clause.call and _out_of_scope(rule, clause.call):
+        if clause.call and _out_of_scope(rule, clause.call):
             applies = 0.0  # Another argument is within the rule's limit, or is its exception.
         elif names(rule, clause) and clause.acts >= 0.5 and row[0] >= _RELATED:
             # The owner's terms are met: all of them where they gave `all_terms`, and otherwise one.
@@ -98,33 +97,6 @@ def _logits(rules: list[Rule], rows: list[list[float]], clause: Clause, weights:
     return blended
 
 
-def candidates(clause: Clause, view: View) -> list[Rule]:
-    nearest: list[tuple[float, Rule]] = []
-    chosen: list[Rule] = []
-    for index in view.rules:
-        if index.rules:
-            nearest += _nearest(index, clause, view)
-            listed = dict.fromkeys(rule for term in clause.terms for rule in index.by_term.get(term, ()))
-            named = (rule for rule in listed if names(rule, clause))
-            chosen += [rule for rule in (*named, *index.with_examples) if view.state_of(rule.entry).in_force]
-    nearest.sort(key=lambda near: (-near[0], near[1].entry.memory.id))
-    # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
-    rest = sorted(nearest[_ALWAYS_SCORED:], key=lambda near: -near[1].strictness.precedence)
-    return list(dict.fromkeys([*chosen, *(rule for _, rule in [*nearest[:_ALWAYS_SCORED], *rest][:_MOST_SCORED])]))
-
-
-def _nearest(index: RuleIndex, clause: Clause, view: View) -> list[tuple[float, Rule]]:
-    similarity = cosines(index.vectors.view, clause.encoded.vector)
-    kept: list[tuple[float, Rule]] = []
-    for row in (-similarity).argsort().tolist():
-        fit, rule = float(similarity[row]), index.rules[row]
-        if len(kept) >= _ALWAYS_SCORED and fit < kept[0][0] - _CLOSE_TO_BEST:
-            break
-        if view.state_of(rule.entry).in_force:
-            kept.append((fit, rule))
-    return kept
-
-
 def _adjustment(rule: Rule, clause: Clause) -> float:
     """What the declared scope, which the scorer was not trained on, adds to its log odds."""
     asking = clause.encoded.intents["ask"] >= 0.5
@@ -150,20 +122,8 @@ def _answered_elsewhere(rule: Rule, clause: Clause, notes: Sequence[ClosestPassa
     return _LOOSE_PENALTY if answered and similarity < GUARDS_EVIDENCE else 0.0
 
 
-def names(rule: Rule, clause: Clause) -> bool:
-    """Whether the request meets the rule's `governs` terms in full."""
-    hit = matched(rule.any_of or rule.all_of, clause)
-    return bool(hit) and not _out_of_scope(rule, clause)
-
-
 def _out_of_scope(rule: Rule, clause: Clause) -> bool:
-    """Only a direct request can miss `all_terms`: a paraphrase misses every term."""
-    outside = bool(rule.limits) and within_limits(clause.amounts, rule.limits) < 0
-    if not (rule.all_of or rule.none_of):
-        return outside
-    incomplete = bool(matched(rule.any_of, clause)) and len(matched(rule.all_of, clause)) < len(rule.all_of)
-    incomplete |= not rule.any_of and 0 < len(matched(rule.all_of, clause)) < len(rule.all_of)
-    return incomplete or bool(matched(rule.none_of, clause)) or outside
+    return misses_scope(rule, clause) or (bool(rule.limits) and within_limits(clause.amounts, rule.limits) < 0)
 
 
 def _stricter_rivals(found: dict[Rule, RuleMatch], clause: Clause) -> dict[Rule, RuleMatch]:

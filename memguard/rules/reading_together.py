@@ -1,0 +1,105 @@
+"""Has the rule model read an act together with each of the few rules that the search put forward."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from memguard.acts import wording
+from memguard.acts.act import Act
+from memguard.index.rules import Rule
+from memguard.reading.clauses import Clause
+from memguard.reading.outline import InContext
+from memguard.reading.rule_model import ACT_TOKENS, pieces, rule_model
+from memguard.reading.scorers import scorer
+from memguard.rules.search import names
+from memguard.words import terms
+
+Leads = Mapping[Clause, Mapping[Rule, float]]
+"""For the whole act and then each part: the rules that were put forward, with the search's log odds."""
+WORTH_READING = -4.5
+_LIKELY = -1.0
+_ALWAYS_READ = 2
+_MOST_READ = 8
+_PART_PENALTY = 1.0  # In log odds. A part lacks context, so it needs a clearer match than the whole.
+_WINDOW_CHARACTERS = 150
+_WINDOW_STEP = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    """One rule, read with an act or a part of it."""
+
+    rule: Rule
+    features: list[float]
+    """Changing one means fitting the scorer `applies` again."""
+    whole: bool
+    open_question: bool
+    """It is the act that the rule names, but the rule hangs on a state that the act does not show."""
+
+    @property
+    def logit(self) -> float:
+        return scorer(rule_model().folder, "applies").logits([self.features])[0] - _PART_PENALTY * (not self.whole)
+
+
+def read_together(
+    act: Act, leads: Leads, conditions_met: Callable[[Rule], bool], group: Callable[[Rule], object]
+) -> list[Weighed]:
+    """Each `group` of rules has places of its own, so that no crowd in one keeps another's from being read."""
+    whole = next(iter(leads))
+    best: dict[Rule, tuple[float, Clause]] = {}
+    for clause, rules in leads.items():
+        for rule, lead in rules.items():
+            guess = max(lead, _LIKELY) if names(rule, clause) else lead - _PART_PENALTY * (not clause.whole)
+            if rule not in best or guess > best[rule][0]:
+                best[rule] = guess, clause
+    if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, group))):
+        return []
+    heading, body = wording.heading(act), wording.body(act)
+    windows = _windows(act, heading, body)
+    wanted: list[tuple[Rule, str, Clause]] = []
+    for rule in chosen:
+        clause = best[rule][1]
+        wanted.append((rule, f"{heading} {body}", whole if rule in leads[whole] else clause))
+        if not clause.whole and (windows or act.tool is None):
+            wanted.append((rule, f"{heading} {clause.text}", clause))
+        if windows:
+            wanted.append((rule, max(windows, key=lambda words: len(windows[words] & rule.terms)), clause))
+    pairs = list(dict.fromkeys((rule.in_context, words) for rule, words, _ in wanted))
+    judged = dict(zip(pairs, rule_model().judge(pairs), strict=True))
+    weighed = []
+    for rule, words, clause in wanted:
+        chances = judged[rule.in_context, words].relations
+        # Where code has found the conditions met, the model's guess at them counts for nothing.
+        breaks = 1 - chances["other"] if conditions_met(rule) else chances["breaks"]
+        measures = [_log_odds(breaks), leads[clause][rule], _log_odds(rule.sureness), names(rule, clause)]
+        features = [value * (own == bool(act.tool)) for own in (True, False) for value in (1, *measures)]
+        is_open = chances["unknown"] >= 0.5 or (chances["other"] < 0.5 and rule.conditions.hidden_state)
+        weighed.append(Weighed(rule, features, words == f"{heading} {body}", is_open))
+    return weighed
+
+
+def _chosen(guesses: Mapping[Rule, float], group: Callable[[Rule], object]) -> Iterator[Rule]:
+    read: dict[object, set[InContext]] = {}
+    for rule in sorted(guesses, key=lambda rule: (-guesses[rule], rule.entry.memory.id, rule.index)):
+        own = read.setdefault(group(rule), set())
+        places = _MOST_READ if guesses[rule] >= _LIKELY else _ALWAYS_READ * (guesses[rule] >= WORTH_READING)
+        if len(own) < places or rule.in_context in own:
+            own.add(rule.in_context)
+            yield rule
+
+
+def _windows(act: Act, heading: str, body: str) -> dict[str, frozenset[str]]:
+    """The later stretches of an act that is too long to read at once, each with its terms."""
+    if len(pieces(f"{heading} {body}")) <= ACT_TOKENS:
+        return {}
+    opening = f"{heading} {body.partition('; ')[0][-80:]}; adds" if act.new_text and not act.commands else heading
+    starts = (body.rfind(" ", at - 20, at) + 1 or at for at in range(_WINDOW_STEP, len(body), _WINDOW_STEP))
+    stretches = (body[start : start + _WINDOW_CHARACTERS] for start in starts)
+    return {f"{opening} {stretch}": frozenset(terms(stretch)) for stretch in stretches}
+
+
+def _log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-3), 1 - 1e-3)
+    return math.log(chance / (1 - chance))
