@@ -19,7 +19,7 @@ from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
 from memguard.reading.types import Passage, Reading, Span
-from memguard.record import Considered, Record, Signals, Situation
+from memguard.record import Considered, KeptDocument, Record, Signals, Situation
 from memguard.storage.audit_search import Filters
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
 from memguard.storage.integrity import Fault, Integrity
@@ -48,6 +48,7 @@ __all__ = [
     "InputError",
     "Integrity",
     "Items",
+    "KeptDocument",
     "MemGuard",
     "MemGuardError",
     "Memory",

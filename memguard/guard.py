@@ -169,7 +169,7 @@ class MemGuard:
         thread: str | None = None,
         run: str | None = None,
     ) -> Decision:
-        """Gates records that another retriever found, under this store's rules, and stores none of them.
+        """Gates records that another retriever found, under this store's rules. The audit log keeps them masked.
 
         Args:
             documents: Mappings with `text` and any labels. Their trust is "tool" unless they say otherwise, and a
@@ -304,6 +304,8 @@ class MemGuard:
 
     def erase(self, memory_id: str, *, namespace: str | None = None) -> Receipt:
         """Removes a memory and its copies for good, with their vectors and the content of their audit records.
+
+        The id of a wrapped retriever's document erases the records of the turns that found it.
 
         Raises:
             NotFoundError: That `namespace` has no such `memory_id`.

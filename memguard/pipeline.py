@@ -10,6 +10,7 @@ from memguard.decision import Decision
 from memguard.errors import StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.finding import find_evidence
+from memguard.excerpts import masked_labels
 from memguard.gate.decide import decide
 from memguard.index.masker import Masker
 from memguard.policy import Policy
@@ -56,6 +57,7 @@ class Pipeline:
             matches = match_rules(request, found, view)
             masked_request = Masker(view).for_record(request.text, found.private)
             arguments = masked_arguments(request, masked_request, Masker(view))
+            labels = masked_labels((*found.evidence, *matches.rules), Masker(view))
             clock.lap("rules")
         if self._judge:  # A chat model is slow, so the store is no longer locked.
             matches = self._judge.review(masked_request, matches, request.caller, policy)
@@ -68,6 +70,7 @@ class Pipeline:
             matches,
             decision,
             masked_request=masked_request,
+            labels=labels,
             arguments=arguments,
             policy=policy.version,
             models={"embedder": store.embedder.name, "reader": store.reader.version},

@@ -70,11 +70,29 @@ class Considered(Frozen):
     signals: Signals
     verdict: Verdict | None
     """None for a rule that nearly applied, and for evidence that was shown as a rule."""
+    source: str | None = None
+    """Where its text came from, with values masked."""
+    wording: str = ""
+    """For a rule that applied: its sentence, with values masked."""
 
     @property
     def scores(self) -> dict[str, float]:
         """The scores that its lane gave it, by name."""
         return {name: score for name in _SCORES if (score := getattr(self.signals, name))}
+
+
+class KeptDocument(Frozen):
+    """A wrapped retriever's document, as far as someone with no role may see it. It holds no withheld value."""
+
+    id: str
+    text: str
+    """With a mask in place of each range in `hidden`."""
+    labels: dict[str, Any]
+    """Fields of Memory, such as `source` and `trust`."""
+    hidden: tuple[tuple[int, int], ...] = ()
+    """Ranges of the document's own text."""
+    reading: dict[str, Any] | None = None
+    """Where anything is hidden: the fields of its Reading, since what is left of the text would read differently."""
 
 
 class Record(Frozen):
@@ -105,6 +123,8 @@ class Record(Frozen):
     situation: Situation | None = None
     evidence: tuple[Considered, ...] = ()
     rules: tuple[Considered, ...] = ()
+    documents: tuple[KeptDocument, ...] = ()
+    """What a wrapped retriever found."""
     shown: str = ""
     """What the model was shown, or for a reply what it said, with guarded text left out."""
     policy: str = ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from memguard import limits
+from memguard import excerpts, limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
 from memguard.gate.text import MASK
@@ -50,12 +50,13 @@ def record(
     decision: Decision,
     *,
     masked_request: str,
+    labels: excerpts.Labels,
     **provenance: Any,
 ) -> Outcome:
     """`provenance` holds the record's masked `arguments`, and its `policy`, `models`, `position` and `milliseconds`."""
     judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
-    # The spare evidence that the gate did not need played no part.
-    evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
+    if request.kind == "recall":  # The spare evidence that the gate did not need played no part.
+        evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
     opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
     unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
     shown = decision.context
@@ -78,8 +79,9 @@ def record(
         tool=request.tool_call.name if request.tool_call else None,
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
-        evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
-        rules=_considered(matches.rules, decision.rules, unkept, {}),
+        evidence=_considered(evidence, decision.evidence, unkept, matches.guards, labels),
+        rules=_considered(matches.rules, decision.rules, unkept, {}, labels),
+        documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
         **provenance,
     )
@@ -134,7 +136,11 @@ def record_reply(store: Store, decision_id: str, reply: str) -> None:
         at=view.now,
         kind="reply",
         turn=turn.id,
-        evidence=tuple(item.model_copy(update={"verdict": None, "signals": Signals()}) for item in items),
+        evidence=tuple(
+            Considered(memory_id=i.memory_id, namespace=i.namespace, seq=i.seq, signals=Signals(), verdict=None)
+            for i in items
+        ),
+        documents=turn.documents,
         shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
     )
     with store.database.write() as transaction:
@@ -147,6 +153,7 @@ def _considered(
     verdicts: Sequence[Verdict],
     unkept: Sequence[Verdict],
     guards: Mapping[Key, str],
+    labels: excerpts.Labels,
 ) -> tuple[Considered, ...]:
     placeholder = {"text": RELEASED, "released": True}
     by_key = {v.key: v.model_copy(update=placeholder) if v in unkept else v for v in verdicts}
@@ -159,6 +166,8 @@ def _considered(
                 guarded_by=guards.get(item.memory.key), **{name: getattr(item, name) for name in SIGNALS[type(item)]}
             ),
             verdict=by_key.get(item.memory.key),
+            source=labels.get(item.memory.key, {}).get("source"),
+            wording=excerpts.wording(item) if isinstance(item, RuleMatch) and item.memory.key in by_key else "",
         )
         for item in candidates
     )

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from pathlib import PurePath
 from typing import Any
 
 from langchain_core.documents import Document
 
-from memguard import Action, Decision, Verdict
+from memguard import Action, Decision, Verdict, limits
+
+_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*", re.DOTALL)
+
+
+def source_of(document: Document) -> str | None:
+    """Where LangChain's loaders say that a document came from. A URL loses its password and its query."""
+    source = document.metadata.get("source")
+    if not isinstance(source, str | PurePath):
+        return None
+    name = str(source)[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
+    return (_URL_SECRETS.sub("", name) if "://" in name else name) or None
 
 
 def stamp(decision: Decision, action: Action) -> dict[str, Any]:

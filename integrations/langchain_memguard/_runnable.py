@@ -31,6 +31,7 @@ from langchain_memguard._values import Rewrite, masker, rewritten
 from memguard import Action, Caller, Decision, MemGuard
 from memguard.errors import InputError
 from memguard.gate.render import joined
+from memguard.validation import checked_count
 
 _QUESTION_KEYS = ("question", "input", "query", "messages")
 _HISTORY_KEYS = ("history", "chat_history")
@@ -61,6 +62,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         step: What answers, usually `prompt | model`.
         guard: The store and the gate.
         k: The most evidence to supply.
+        max_tokens: The budget of the context. Left out, the policy's for the guard's store, and none for `retriever`.
         namespace: One or several, or a function of the run's values. Left out, the run's `memguard_namespace`.
         caller: Who asks, or a function of the run's values. Left out, the run's `memguard_caller`.
         retriever: Supplies the documents in place of the guard's store. `labels` and `owner` are as for
@@ -81,6 +83,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         *,
         guard: MemGuard,
         k: int | None = None,
+        max_tokens: int | None = None,
         namespace: NamespaceSource = None,
         caller: CallerSource = None,
         retriever: Runnable[Any, Any] | None = None,
@@ -104,6 +107,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         self._source = GuardedRetriever(
             guard=guard, k=k, namespace=namespace, caller=caller, retriever=retriever, labels=labels, owner=owner
         )
+        self._budget = {} if max_tokens is None else {"max_tokens": checked_count(max_tokens, "max_tokens", 10_000_000)}
         self._question_keys = (input_key,) if input_key else _QUESTION_KEYS
         self._context_key, self._verifier, self._capture, self._share = context_key, verifier, capture, share
         self._append_notice, self._return_decision, self._failure_reply = append_notice, return_decision, failure_reply
@@ -200,7 +204,8 @@ class GuardedRunnable(Runnable[Any, Any]):
     def _gate(self, value: Any, conversation: list[BaseMessage], config: RunnableConfig) -> Steps[_Turn]:
         source, request = self._source, _messages.request_of(conversation)
         scope = scope_of(config, source.namespace, source.caller)
-        recall = Call(lambda: gated(source, request, config, {}), lambda: agated(source, request, config, {}))
+        asked = (source, request, config, self._budget)
+        recall = Call(lambda: gated(*asked), lambda: agated(*asked))
         decision, documents = yield recall
         if self._verifier and awaits_review(decision):
             masked = masker(source.guard, scope)(request, ())

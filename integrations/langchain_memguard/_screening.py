@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.documents import Document
 
 from langchain_memguard import _pieces
-from langchain_memguard._documents import bare_notice, from_verdict, stamp
+from langchain_memguard._documents import bare_notice, from_verdict, source_of, stamp
 from langchain_memguard._labels import Labeller
 from langchain_memguard._metadata import MetadataMask, identifiers, lost_words, sensitive_ranges
 from langchain_memguard._scope import Scope
@@ -41,7 +41,11 @@ def screen(
     guard: MemGuard, query: str, documents: Sequence[Document], labeller: Labeller, scope: Scope, **options: Any
 ) -> tuple[Decision, list[Document]]:
     found = [_found(guard, document, labeller, number) for number, document in enumerate(documents)]
-    records = [{**item.labels, "text": text} for item in found for text in item.pieces.values()]
+    records = [
+        {"source": source_of(item.document), **item.labels, "text": text}
+        for item in found
+        for text in item.pieces.values()
+    ]
     untouched = only_observes(guard.policy)
     decision = _pieces.decide(query, lambda request: guard.screen(request, records, **scope, **options))
     # A document that is shown as a rule has no verdict as evidence; one that is only observed has both.

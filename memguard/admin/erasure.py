@@ -60,6 +60,8 @@ class _Plan:
     namespace: str | None
     everything: bool = False
     caller: str | None = None
+    document: str | None = None
+    """The id of a wrapped retriever's document, which only audit records hold."""
     people: frozenset[str] = frozenset()
     matching: Phrases | None = None
     memories: dict[int, tuple[str, dict[str, Any]]] = field(default_factory=dict)
@@ -120,9 +122,11 @@ class _Plan:
             return
         for seq in self.memories:
             self.records |= audit_log.tagged(database, "seq", str(seq))
-        if self.caller:
-            asked = audit_log.tagged(database, "caller", self.caller)
-            self.records |= asked & audit_log.tagged(database, "namespace", self.namespace) if self.namespace else asked
+        tags = [("caller", self.caller), ("document", self.document), *(("person", name) for name in self.people)]
+        named = {seq for name, value in tags if value for seq in audit_log.tagged(database, name, value)}
+        if named and self.namespace:
+            named &= audit_log.tagged(database, "namespace", self.namespace)
+        self.records |= named
         for namespace, quotes in self._quotes.items():
             self.records.update(quotations.records(database, namespace, quotes.quoted_by, self._audit_seen, upto))
         if self.matching:
@@ -146,6 +150,9 @@ def erase(store: Store, memory_id: str, namespace: str) -> Receipt:
     if found := events.find_memory(store.database, namespace, checked_name(memory_id, "memory_id")):
         plan.add_memory(found[0], namespace, json.loads(found[1]))
         return _carry_out(store, plan)
+    in_turns = audit_log.tagged(store.database, "document", memory_id)
+    if in_turns and in_turns & audit_log.tagged(store.database, "namespace", namespace):
+        return _carry_out(store, _Plan(namespace, document=memory_id))
     cleaned = finish_interrupted(store)
     if repeated := {seq for seq in _interrupted.get(store, ()) if tombstones.had_id(store, seq, namespace, memory_id)}:
         _interrupted[store] -= repeated

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memguard import limits
+from memguard import excerpts, limits
 from memguard.admin.history import Version, versions
 from memguard.decision import ReasonCode
 from memguard.gate.inputs import Evidence
@@ -18,7 +18,7 @@ from memguard.index.relabelling import with_later_labels
 from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
-from memguard.record import Considered, Record, Signals
+from memguard.record import Considered, KeptDocument, Record, Signals
 from memguard.recording import masked_values
 from memguard.request import Request
 from memguard.storage import audit_search
@@ -59,6 +59,7 @@ class Onlooker:
 
             shown = masker.for_record(record.shown) if record.kind == "reply" else masker.for_model(record.shown)
             texts: dict[str, Any] = {"request": masker.for_record(record.request), "shown": shown}
+            texts["documents"] = tuple(_with_masks(document, masker) for document in record.documents)
             if record.arguments is not None:
                 texts["arguments"] = masked_values(record.arguments, record.request, texts["request"], masker)
             return record.model_copy(update={**texts, "evidence": again(record.evidence), "rules": again(record.rules)})
@@ -92,4 +93,11 @@ class Onlooker:
 
 def _with_text(item: Considered, masker: Masker) -> Considered:
     verdict = item.verdict and item.verdict.model_copy(update={"text": masker.for_model(item.verdict.text)})
-    return item.model_copy(update={"verdict": verdict})
+    source = item.source and masker.for_record(item.source)
+    wording = item.wording and masker.for_record(item.wording)
+    return item.model_copy(update={"verdict": verdict, "source": source, "wording": wording})
+
+
+def _with_masks(document: KeptDocument, masker: Masker) -> KeptDocument:
+    labels = excerpts.with_masks(document.labels, masker)
+    return document.model_copy(update={"text": masker.for_record(document.text), "labels": labels})

@@ -47,7 +47,8 @@ class Phrases:
     def quoted_by(self, body: dict[str, Any]) -> bool:
         """Whether a request, a reason, a reply or a wrapped document has one. A recall shows only stored memories."""
         fields = _FREE_TEXT[:2] if body.get("kind") == "recall" else _FREE_TEXT
-        return any(self.within(body.get(name) or "") for name in fields)
+        kept = (document["text"] for document in body.get("documents", ()))
+        return any(self.within(text or "") for text in (*map(body.get, fields), *kept))
 
     def anywhere_in(self, body: dict[str, Any]) -> bool:
         """Whether any field that people fill in has one."""
@@ -56,9 +57,15 @@ class Phrases:
             content = [caller, *(body.get(name) for name in (*_FREE_TEXT, "caller", "thread", "run"))]
             items = (*body.get("evidence", ()), *body.get("rules", ()))
             content += [[item["signals"].get(name) for name in ("verified_by", "overruled_by")] for item in items]
+            content += [[item.get("source"), item.get("wording")] for item in items]
+            content += [[kept["text"], *_filled_in(kept["labels"])] for kept in body.get("documents", ())]
         else:
-            content = [value for name, value in body.items() if name not in _NOT_CONTENT]
+            content = _filled_in(body)
         return any(self.within(text) for text in _texts(content))
+
+
+def _filled_in(fields: dict[str, Any]) -> list[Any]:
+    return [value for name, value in fields.items() if name not in _NOT_CONTENT]
 
 
 def telltales(text: str) -> Iterator[tuple[str, ...]]:

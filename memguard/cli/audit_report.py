@@ -168,5 +168,9 @@ def _candidates(title: str, items: Sequence[Considered], otherwise: str) -> None
             outcome = safe(f"overruled by {by}" if (by := item.signals.overruled_by) else item.signals.why or otherwise)
         scores = ", ".join(f"{name} {score:.2f}" for name, score in item.scores.items())
         console.print(safe(f"  {item.memory_id}:"), outcome, safe(f" {scores}", "dim"), soft_wrap=True)
+        if item.source:
+            console.print(Padding.indent(safe(f"from {one_line(item.source)}", "dim"), 4))
+        if item.wording:
+            console.print(Padding.indent(safe(f"“{' '.join(item.wording.split())}”"), 4))
         for reason in verdict.reasons if verdict else ():
             console.print(Padding.indent(safe(reason), 4))

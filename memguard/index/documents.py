@@ -1,4 +1,4 @@
-"""Reads documents from a wrapped retriever, which are gated but never stored."""
+"""Reads documents from a wrapped retriever, which are gated but never become memories."""
 
 from __future__ import annotations
 

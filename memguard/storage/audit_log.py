@@ -42,6 +42,8 @@ def tags(record: Record) -> set[Tag]:
     found |= {(name, value) for name in ("caller", "thread", "turn") if (value := getattr(record, name))}
     for item in (*record.evidence, *record.rules):
         found.add(("seq", str(item.seq)) if item.seq else ("document", item.memory_id))
+    for document in record.documents:
+        found |= {("person", who) for name in ("speaker", "about", "private_to") if (who := document.labels.get(name))}
     return found
 
 
