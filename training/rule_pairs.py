@@ -17,9 +17,8 @@ from memguard.acts import wording
 from memguard.acts.act import Act, parse_act
 from memguard.importing import read_file
 from memguard.memory import Memory
-from memguard.reading.encoder import Encoded
+from memguard.reading.encoder import Encoded, EnglishEncoder
 from memguard.reading.outline import InContext, Sentence, outline
-from memguard.reading.reader import reader_for
 from memguard.reading.rule_model import as_labelled
 from memguard.words import terms
 from training.examples import RULE_TAGS, Domain
@@ -28,6 +27,7 @@ from training.rulebooks import MarkedRule, Rulebook, request_of
 _RELATION_OF_CASE = {"breaks": "breaks", "order": "breaks", "spared": "spared", "unknown": "unknown"}
 _SOUNDS_LIKE_A_RULE = 0.15
 _RIVALS = 6
+_ENCODER = EnglishEncoder()
 
 
 class Item(NamedTuple):
@@ -60,7 +60,7 @@ class Asked:
 
 @cache
 def encoded(text: str) -> Encoded:
-    return reader_for("default").encoder.encode([text])[0]
+    return _ENCODER.encode([text])[0]
 
 
 def imported(book: Rulebook) -> list[Memory]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from sklearn.metrics import average_precision_score
 from torch import Tensor, nn
 from torch.nn import functional
@@ -149,6 +149,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--rate", type=float, default=1e-4)
+    parser.add_argument("--resume", type=Path, help="start from these weights")
     parser.add_argument("--bfloat16", action="store_true", help="nearly four times as fast, on a processor that has it")
     args = parser.parse_args()
 
@@ -160,7 +161,10 @@ def main() -> None:
     checks = [item for alone, asked in tuning for item in (*alone, *(i for one in asked for i in one.sample(1, rng)))]
     WORK.mkdir(exist_ok=True)
     epochs = [epoch_items(books, domains, rng) for _ in range(args.epochs)]
-    train(Trainer(RuleNetwork(), bfloat16=args.bfloat16), epochs, checks, args.rate, WORK / "rules.safetensors")
+    network = RuleNetwork()
+    if args.resume:
+        network.load_state_dict(load_file(args.resume), strict=False)
+    train(Trainer(network, bfloat16=args.bfloat16), epochs, checks, args.rate, WORK / "rules.safetensors")
 
 
 if __name__ == "__main__":

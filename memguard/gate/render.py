@@ -50,6 +50,8 @@ class Renderer:
         return f"{MARK} {self.fill(name, rule=rule, why=why, note=note)}"
 
     def rule(self, action: Action, text: str, *, uncertain: bool) -> str:
+        if action is Action.ANSWER_CONTEXT:
+            return self.fill("answer_context", why="a rule to keep", note=text)
         return self.notice("rule_uncertain" if uncertain else f"rule_{action}", rule=text)
 
     def evidence(

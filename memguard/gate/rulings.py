@@ -20,6 +20,7 @@ from memguard.policy import Policy
 from memguard.reading.types import declared_action
 
 _UNREAD = "The request could not be checked against the rules, because the reader of other languages is not available."
+_UNSETTLED = "It names this act, but hangs on a state that the act does not show."
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +61,13 @@ def _ruling(rule: RuleMatch, matches: Matches, caller: Caller, policy: Policy, r
         return None
     # A judge that failed leaves the stricter of the two results that it was asked to choose between.
     certain = rule.unread or rule.applies >= policy.thresholds.rule_applies or rule.judge is not None
-    if not certain and (rule.applies < policy.thresholds.rule_uncertain or matches.acts < 0.5):
+    unsettled = not certain and rule.open_question
+    if not certain and ((rule.applies < policy.thresholds.rule_uncertain and not unsettled) or matches.acts < 0.5):
         return None
-    if rule.unread:
+    if unsettled:
+        action = Action.ANSWER_CONTEXT
+        reasons = [Reason(code=ReasonCode.RULE_UNCERTAIN, message=_UNSETTLED, memory_id=memory.id)]
+    elif rule.unread:
         action, reasons = Action.VERIFY_FIRST, [unread_restriction(memory).reason]
     else:
         action = rule.reading.passages[rule.passage].strictness_in(memory) if certain else Action.WARN

@@ -46,7 +46,9 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
         match = replace(match, overruled_by=_overruled_by(match.memory, match.passage_read, request, view))
         if (key := match.memory.key) not in best or _weight(match, view) > _weight(best[key], view):
             best[key] = match
-    near = sorted((m for m in best.values() if m.applies >= NEARLY or m.why), key=lambda match: -match.applies)
+    near = sorted(
+        (m for m in best.values() if m.applies >= NEARLY or m.why or m.open_question), key=lambda match: -match.applies
+    )
     return Matches(
         rules=tuple(_for_gate(match, request, view) for match in near),
         guards=_guarded_bystanders(request, found, view),
@@ -75,7 +77,7 @@ def _by_model(
     weighed = read_together(act, leads, lambda rule: bool(by_code(rule).why), group)
     for one in weighed:
         logits[one.rule] = max(one.logit, logits[one.rule])
-    open_questions = {one.rule for one in weighed if one.open_question}
+    open_questions = {one.rule for one in weighed if one.open_question and act.tool}
     for rule, logit in logits.items():
         yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)
 
@@ -112,7 +114,7 @@ def _settled(scored: Iterable[tuple[Rule | None, RuleMatch]], by_code: ByCode, v
             yield match
         elif settled.holds is False:
             close = match.applies >= view.policy.thresholds.rule_uncertain
-            yield replace(match, applies=0.0, why=settled.why if close else "")
+            yield replace(match, applies=0.0, why=settled.why if close else "", open_question=False)
         else:
             yield replace(match, why=settled.why) if settled.why else match
 
@@ -140,7 +142,7 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
         if covered >= max(_LIKE_COVERED, exempt):
             return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example", why="")
         if exempt >= max(_LIKE_EXEMPT, match.similarity):
-            return replace(match, applies=min(match.applies, NEARLY), matched_by="example", why="")
+            return replace(match, applies=min(match.applies, NEARLY), matched_by="example", why="", open_question=False)
     return match
 
 
