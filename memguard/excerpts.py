@@ -17,6 +17,7 @@ from memguard.record import KeptDocument
 
 _STRICTEST = Policy()
 _WORD = re.compile(r"[^\W_]{4,}")
+_TRIMMED = re.compile(r"\S(?:.*\S)?", re.DOTALL)
 _LONGEST_SOURCE = 300
 _NO_LABELS = {"id", "namespace", "text", "metadata"}
 _IN_FREE_WORDS = ("source", "retrieval_terms", "governs", "examples", "speaker", "about", "thread")
@@ -87,7 +88,8 @@ def _all_but_rules(candidate: Candidate) -> list[Range]:
     text, reading = candidate.memory.text, candidate.reading
     rules = _joined((reading.passages[i].start, reading.passages[i].end) for i in reading.rules_in(candidate.memory))
     edges = [0, *(edge for rule in rules for edge in rule), len(text)]
-    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if text[start:end].strip()]
+    between = (_TRIMMED.search(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return [words.span() for words in between if words]
 
 
 def _joined(ranges: Iterable[Range]) -> tuple[Range, ...]:

@@ -12,6 +12,7 @@ import yaml
 
 from memguard.admin.files import replacing
 from memguard.admin.history import versions
+from memguard.admin.kept_documents import as_memory
 from memguard.admin.onlooker import Onlooker
 from memguard.errors import InputError, NotFoundError
 from memguard.gate.text import MASK
@@ -35,8 +36,10 @@ class Expectation(Frozen):
 
 
 def add_scenario(onlooker: Onlooker, record: Record, path: Path, expected: Expectation) -> Json:
-    if record.kind != "recall" or record.situation is None:
-        raise InputError(f"A packet holds recalls from a store, and {record.id} is a record of the kind {record.kind}.")
+    if record.kind not in ("recall", "screen") or record.situation is None:
+        raise InputError(f"A packet holds requests for memory, and {record.id} is a record of the kind {record.kind}.")
+    if not record.documents and any(not item.seq for item in (*record.rules, *record.evidence)):
+        raise InputError(f"An earlier version recorded {record.id}, and kept none of its documents. Ask again.")
     if path.suffix.lower() not in (".json", ".yaml", ".yml"):
         raise InputError(f"The packet {path} must end in .json, .yaml or .yml.")
     if expected.query is None and MASK in record.request:
@@ -70,22 +73,30 @@ def add_scenario(onlooker: Onlooker, record: Record, path: Path, expected: Expec
 def _pool(onlooker: Onlooker, record: Record, expected: Expectation, packet: Json) -> list[Json]:
     """Nothing where the packet's own memories will do; otherwise a copy of those that the turn involved."""
     items = (*record.rules, *record.evidence)
-    needed = {(item.namespace, item.memory_id) for item in items if item.verdict and item.verdict.decisive}
-    needed |= {_locate(onlooker, memory_id, record.namespaces) for memory_id in expected.targets}
+    documents = {memory.key: memory for memory in (as_memory(document, record) for document in record.documents)}
+    by_id = {memory.id: key for key, memory in documents.items()}
+    # Where a rule stopped the turn, nothing is kept of the documents that came with it, and the rule is the test.
+    ruled = bool(documents) and any(item.verdict and item.verdict.action.stops for item in record.rules)
+    deciding = (item for item in (record.rules if ruled else items) if item.verdict and item.verdict.decisive)
+    needed = {(item.namespace, item.memory_id) for item in deciding}
+    needed |= {by_id.get(name) or _locate(onlooker, name, record.namespaces) for name in expected.targets}
     listed = (memory for memory in packet.get("memories") or () if isinstance(memory, dict))
     if needed and needed <= {(m.get("namespace", DEFAULT_NAMESPACE), str(m.get("id"))) for m in listed}:
         return []
     entries: dict[Key, Entry] = {}
     for namespace, memory_id in (*((item.namespace, item.memory_id) for item in items), *sorted(needed)):
-        # With their replacements, so that a correction made since then is part of the test.
-        entries |= {e.memory.key: e for e, _ in versions(onlooker.store, memory_id, namespace) if not e.retracted}
-    memories = {key: entry.memory for key, entry in entries.items()}
+        if (namespace, memory_id) not in documents:
+            # With their replacements, so that a correction made since then is part of the test.
+            entries |= {e.memory.key: e for e, _ in versions(onlooker.store, memory_id, namespace) if not e.retracted}
+    memories = {key: entry.memory for key, entry in entries.items()} | documents
     if not expected.unmasked:
         guarded = {key for key, entry in entries.items() if onlooker.text(entry) != entry.memory.text}
+        guarded |= {key for key, memory in documents.items() if _lacks_its_point(memory, record)}
         if withheld := sorted(guarded & needed):
+            masks = ", with masks to fill with made-up values," if withheld[0] in documents else ""
             raise InputError(
                 f"The scenario needs the memory {withheld[0][1]!r}, which holds withheld text. Pass `unmasked` to copy "
-                "it into the packet and then edit it, or put a harmless memory with that id in the packet first."
+                f"it into the packet{masks} and then edit it, or put a harmless memory with that id in the packet first."
             )
         memories = {key: memory for key, memory in memories.items() if key not in guarded}
     if not memories and not packet.get("memories"):
@@ -93,6 +104,18 @@ def _pool(onlooker: Onlooker, record: Record, expected: Expectation, packet: Jso
     if len({memory.id for memory in memories.values()}) < len(memories):
         raise InputError("Two of the turn's memories share an id, which a packet does not allow. Write it by hand.")
     return [_as_record(memory, memories) for memory in memories.values()]
+
+
+def _lacks_its_point(document: Memory, record: Record) -> bool:
+    """Whether a wrapped document's masks hide all of it, its rule, or the value that held up the turn."""
+    if MASK not in document.text:
+        return False
+    if rules := [item for item in record.rules if item.memory_id == document.id and item.verdict]:
+        return any(MASK in rule.wording for rule in rules)
+    held = record.action.stops and any(
+        item.memory_id == document.id and item.verdict and item.verdict.decisive for item in record.evidence
+    )
+    return held or not document.text.replace(MASK, "").strip()
 
 
 def _locate(onlooker: Onlooker, memory_id: str, namespaces: Sequence[str]) -> tuple[str, str]:

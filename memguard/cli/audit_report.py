@@ -20,7 +20,7 @@ _BAR_WIDTH = 30
 _IDS_NAMED = 20
 _OBSTACLES = {
     "erased": "erased, or past retention",
-    "wrapped": "from a wrapped retriever, whose documents are not kept",
+    "wrapped": "from a wrapped retriever, and recorded by an earlier version",
     "reread": "decided by another version of the reader; --today replays them",
     "verified": "let through by a verification that is now spent",
 }
