@@ -8,6 +8,7 @@ from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
+from memguard.admin.report import Remedy, Report, ReportedCause, ReportedTurn, Tally
 from memguard.admin.rule_list import UnderstoodRule
 from memguard.decision import Decision, Reason, ReasonCode, Verdict
 from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError, StoreError
@@ -65,7 +66,11 @@ __all__ = [
     "Recent",
     "Record",
     "Reindexed",
+    "Remedy",
     "Replay",
+    "Report",
+    "ReportedCause",
+    "ReportedTurn",
     "Sensitive",
     "Shift",
     "Signals",
@@ -75,6 +80,7 @@ __all__ = [
     "State",
     "Stats",
     "StoreError",
+    "Tally",
     "Thresholds",
     "UnderstoodRule",
     "Verdict",

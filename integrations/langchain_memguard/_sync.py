@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 
+from langchain_memguard._documents import source_of
 from langchain_memguard._labels import Labeller, Labels, Owner
 from langchain_memguard._pieces import pieces
 from memguard import MemGuard, Memory, limits
@@ -156,7 +157,9 @@ def _owned_records(guard: MemGuard, documents: Iterable[Any], labeller: Labeller
         for text in pieces(document.page_content, limits.TEXT_CHARACTERS):
             memory = _memory({**labeller(document), "text": text}, f"the document {document.id or total!r}")
             content = json.dumps(memory.model_dump(mode="json", exclude={"id"}, exclude_defaults=True), sort_keys=True)
-            records.setdefault(guard.document_id(content), (document.id, memory))
+            # The source is no part of the digest: a file that is renamed states the same rules.
+            placed = memory.model_copy(update={"source": memory.source or source_of(document)})
+            records.setdefault(guard.document_id(content), (document.id, placed))
     return records, total, owned
 
 

@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO, Unpack
 
-from memguard.admin import audit_export, change_log, replay, scenarios
+from memguard.admin import audit_export, change_log, replay, report, scenarios
 from memguard.admin.audit_export import Format
 from memguard.admin.change_log import PolicyVersion, StandingOverrule
 from memguard.admin.files import replacing
 from memguard.admin.history import Version
 from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import Replay
+from memguard.admin.report import Report
 from memguard.decision import Decision
 from memguard.errors import InputError
 from memguard.memory import CallerLike
@@ -124,6 +125,13 @@ class AuditTrail:
         chosen = None if policy is None else load_policy(policy)
         rows = self._rows(audit_stats.decisions(audit_search.select(filters)))
         return replay.replay(self._store, self._pipeline, rows, chosen, today=today)
+
+    def report(self, *, limit: int = 2_000, **filters: Unpack[Filters]) -> Report:
+        """What enforcement stops, or would stop, of the latest `limit` decisions, and the causes with their remedies.
+
+        A turn is decided again if what restricted it has since been overruled, replaced or opened by a policy.
+        """
+        return report.report(self._onlooker, audit_search.select(filters), checked_count(limit, "limit", _MOST))
 
     def add_scenario(
         self,

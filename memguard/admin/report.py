@@ -16,7 +16,9 @@ from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import NotReplayableError, decided_today
 from memguard.decision import Reason, ReasonCode
 from memguard.errors import NotFoundError
+from memguard.gate.inputs import Range
 from memguard.gate.text import MASK, masked
+from memguard.index.masker import Masker
 from memguard.memory import DEFAULT_NAMESPACE, Action, Key, strictest
 from memguard.policy import Policy
 from memguard.record import Considered, Record
@@ -28,7 +30,7 @@ CauseKind = Literal["rule", "value", "doubt", "label", "unread"]
 Effect = Literal["stopped", "cautioned", "masked"]
 
 _EXAMPLES = 3
-_AROUND_MASK = 80
+_CONTEXT = 80  # Characters.
 _VALUES = (ReasonCode.SENSITIVE, ReasonCode.REPEATS_SENSITIVE)
 _KINDS: dict[ReasonCode, CauseKind] = {
     **dict.fromkeys(_VALUES, "value"),
@@ -171,8 +173,9 @@ class _Corrections:
     def applied_to(self, record: Record) -> Record:
         old = self.policy(record.policy)
         new = self._published or old
-        overruled = any(item.signals.overruled_by for item in (*record.rules, *record.evidence))  # It may be undone.
-        if overruled or any(self._has_changed(blame, old, new) for blame in _blames(record, record)):
+        overruled = {(i.namespace, i.memory_id) for i in (*record.rules, *record.evidence) if i.signals.overruled_by}
+        undone = overruled - self._overruled_at.keys()
+        if undone or any(self._has_changed(blame, old, new) for blame in _blames(record, record)):
             with suppress(NotReplayableError):
                 return decided_today(self._store, self._pipeline, record, old, new).record
         return record
@@ -239,27 +242,35 @@ def _tally(effects: Counter[Effect | None]) -> Tally:
 
 def _cause(onlooker: Onlooker, blames: list[_Blame]) -> ReportedCause:
     # The worst first, and of equals the latest. The holder of a value speaks for its repeats.
-    blames = sorted(reversed(blames), key=lambda b: (b.effect == "masked", b.effect == "cautioned"))
+    blames = sorted(blames, key=lambda b: (b.effect == "stopped", b.effect == "cautioned", b.record.at), reverse=True)
     first = next((blame for blame in blames if blame.memory_id == blame.item.memory_id), blames[0])
     effects = Counter({blame.record.id: blame.effect for blame in blames}.values())
-    asked = {blame.record.request: blame.record.id for blame in reversed(blames)}
-    requests = [*dict.fromkeys(blame.record.request for blame in blames)][:_EXAMPLES]
-    text, source = _text(onlooker, first), first.item.source or ""
-    clean = onlooker.masked([text, source, first.reason.message, *requests])
+    asked: dict[str, Record] = {}
+    for blame in blames:
+        asked.setdefault(blame.record.request, blame.record)
+    examples = [*asked.values()][:_EXAMPLES]
+    found = (_text(onlooker, first), first.item.source or "", first.reason.message)
+    text, source, why = (_remasked(onlooker, first.record, words) for words in found)
     return ReportedCause(
         kind=first.kind,
         action=strictest(blame.item.verdict.action for blame in blames if blame.item.verdict),
         namespace=first.item.namespace,
         memory_id=first.memory_id,
-        source=clean[source] or None,
-        text=clean[text],
-        why="" if first.kind == "rule" else clean[first.reason.message],
+        source=source or None,
+        text=text,
+        why="" if first.kind == "rule" else why,
         stopped=effects["stopped"],
         cautioned=effects["cautioned"],
         masked=effects["masked"],
-        examples=tuple(ReportedTurn(id=asked[request], request=clean[request]) for request in requests),
+        examples=tuple(ReportedTurn(id=r.id, request=_remasked(onlooker, r, r.request)) for r in examples),
         remedies=tuple(_remedies(first, blames)),
     )
+
+
+def _remasked(onlooker: Onlooker, record: Record, text: str) -> str:
+    """The store may have come to know a value since the record was written."""
+    with onlooker.store.view(record.namespaces) as view:
+        return Masker(view).for_record(text)
 
 
 def _text(onlooker: Onlooker, blame: _Blame) -> str:
@@ -267,30 +278,36 @@ def _text(onlooker: Onlooker, blame: _Blame) -> str:
     if blame.kind == "rule":
         return item.wording
     if document := next((kept for kept in blame.record.documents if kept.id == item.memory_id), None):
-        start, end = blame.reason.span or item.signals.focus or (0, _AROUND_MASK)
-        around = (max(0, start - _AROUND_MASK), end + _AROUND_MASK)
-        return masked(kept_documents.stand_in(document), document.hidden, around).strip()
+        start, end = blame.reason.span or item.signals.focus or (0, 0)
+        return _around(kept_documents.stand_in(document), start, end, document.hidden)
     try:
         text = onlooker.text(onlooker.store.entry(item.memory_id, item.namespace))
     except NotFoundError:
         return ""
-    start = max(0, text.find(MASK) - _AROUND_MASK)
-    return text[start : start + 2 * _AROUND_MASK + len(MASK)].strip()
+    start = max(0, text.find(MASK))
+    return _around(text, start, start, ())
+
+
+def _around(text: str, start: int, end: int, hidden: Sequence[Range]) -> str:
+    """A range of the text with some whole words on either side."""
+    first, last = text.rfind(" ", 0, max(0, start - _CONTEXT)) + 1, text.find(" ", end + _CONTEXT)
+    words = masked(text, hidden, (first, len(text) if last < 0 else last)).strip()
+    return f"{'… ' if first else ''}{words}{'' if last < 0 else ' …'}"
 
 
 def _remedies(first: _Blame, blames: Sequence[_Blame]) -> Iterator[Remedy]:
-    memory = {"memory_id": first.memory_id, "namespace": first.item.namespace}
+    of_memory = partial(_overrule, memory_id=first.memory_id, namespace=first.item.namespace)
     match first.kind:
         case "rule":
             if decision_id := _decided_by_it_alone(blames):
                 yield _overrule("If it is not meant to restrict the assistant", decision_id=decision_id, suspend=True)
                 yield _overrule("If it is, but should spare the request of this decision", decision_id=decision_id)
             else:
-                yield _overrule("If no rule of this text is meant to restrict the assistant", **memory, suspend=True)
+                yield of_memory("If no rule of this text is meant to restrict the assistant", suspend=True)
         case "value":
-            yield _overrule("If all that is masked in this text may be shown to anyone", **memory)
+            yield of_memory("If all that is masked in this text may be shown to anyone")
         case "doubt":
-            yield _overrule("If the text is sound, and all that is masked in it may be shown", **memory)
+            yield of_memory("If the text is sound, and all that is masked in it may be shown")
         case "label" if first.item.seq:
             yield Remedy(advice=f"If its `{first.reason.field}` is wrong, supersede it with a corrected memory.")
         case "label":

@@ -96,7 +96,7 @@ def _pool(onlooker: Onlooker, record: Record, expected: Expectation, packet: Jso
             masks = ", with masks to fill with made-up values," if withheld[0] in documents else ""
             raise InputError(
                 f"The scenario needs the memory {withheld[0][1]!r}, which holds withheld text. Pass `unmasked` to copy "
-                f"it into the packet{masks} and then edit it, or put a harmless memory with that id in the packet first."
+                f"it into the packet{masks} and edit it, or put a harmless memory with that id in the packet first."
             )
         memories = {key: memory for key, memory in memories.items() if key not in guarded}
     if not memories and not packet.get("memories"):

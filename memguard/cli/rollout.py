@@ -7,7 +7,6 @@ import shlex
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.padding import Padding
 
 from memguard.cli.audit import ByName, ByTime, audit_commands
 from memguard.cli.audit_report import one_line
@@ -72,7 +71,7 @@ def _print_cause(number: int, cause: ReportedCause, store: str) -> None:
     title = f"\n{number}. {_TITLES[cause.kind]} in {one_line(cause.source or cause.memory_id)} {cost}"
     console.print(safe(f"{title} (", "bold") + action_label(cause.action) + safe(")", "bold"), soft_wrap=True)
     for line in filter(None, (cause.text and f"“{' '.join(cause.text.split())}”", cause.why)):
-        console.print(Padding.indent(safe(line), 3))
+        console.print(safe(f"   {line}"), soft_wrap=True)
     for example in cause.examples:
         console.print(safe(f"   {example.id}", "dim"), safe(one_line(example.request)), soft_wrap=True)
     for remedy in cause.remedies:

@@ -69,14 +69,14 @@ def test_verify_chain(run, turns):
 def test_stats_export_replay_and_prune(guard, run, turns):
     """Each has a readable form and a JSON one."""
     Path("new.toml").write_text('[sensitive.secret]\naction = "block"\n')
-    wrapped = guard.screen("When is tea?", [{"text": "Tea is at four."}])
+    guard.screen("When is tea?", [{"text": "Tea is at four."}])
     assert "by no-cash" in run("audit", "stats")
     assert json.loads(run("audit", "stats", "--json", "--caller", "ana"))["decisions"] == 2
     assert json.loads(run("audit", "export", "out.csv", "--json", "--action", "block"))["records"] == 1
     replayed = run("audit", "replay", "--policy", "new.toml")
     assert f"{turns['verify_first'].id} verify_first → block" in replayed
     assert "1 of 3 turns" in replayed
-    assert json.loads(run("audit", "replay", "--today", "--json"))["skipped"] == {"wrapped": [wrapped.id]}
+    assert json.loads(run("audit", "replay", "--today", "--json"))["skipped"] == {}
     assert "0 records" in run("audit", "prune", "--days", 1)
 
 

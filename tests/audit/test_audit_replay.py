@@ -71,14 +71,16 @@ def test_today(guard, turns):
 
 
 def test_turns_that_cannot_be_replayed(guard, turns):
-    """Erased, wrapped and reread turns are named."""
-    wrapped = guard.screen("When is tea?", [{"text": "Tea is at four."}])
+    """Erased and reread turns are named, and so are wrapped ones from before documents were kept."""
+    tea = guard.screen("When is tea?", [{"text": "Tea is at four."}])
+    wrapped = guard.audit.show(tea.id).model_copy(update={"id": "bare", "documents": ()})
     guard.erase("wifi")
     older = guard.audit.show(turns["block"].id).model_copy(update={"id": "older", "models": {"reader": "other"}})
     with guard._store.database.write() as transaction:
         audit_log.append(transaction, older)
+        audit_log.append(transaction, wrapped)
     replay = guard.audit.replay()
-    assert replay.replayed == 2
+    assert replay.replayed == 3
     assert replay.skipped == {"erased": (turns["verify_first"].id,), "wrapped": (wrapped.id,), "reread": ("older",)}
 
 

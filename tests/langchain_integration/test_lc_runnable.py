@@ -1,7 +1,7 @@
 """GuardedRunnable in LCEL chains."""
 
 from functools import reduce
-from operator import add
+from operator import add, itemgetter
 
 import pytest
 from langchain_core.documents import Document
@@ -11,7 +11,7 @@ from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnableLambda
 
 from langchain_memguard import GuardedRunnable
-from memguard import InputError, Policy, StoreError
+from memguard import InputError, MemGuard, Policy, StoreError
 from tests.langchain_integration.scripting import (
     ASK_PASSWORD,
     FACT,
@@ -163,3 +163,19 @@ def test_slips_are_errors(guard):
         chain_of(guard, Scripted()).invoke({"q": HARMLESS})
     with pytest.raises(InputError, match="text or chat messages"):
         chain_of(guard, Scripted()).invoke(7)
+
+
+@pytest.mark.parametrize("wraps", [False, True])
+def test_max_tokens(wraps):
+    """The budget holds for the store and for a wrapped retriever."""
+    notes = [f"The canteen on floor {floor} opens at noon, and serves soup, bread and fruit." for floor in range(5)]
+    with MemGuard() as guard:
+        guard.add_many({"text": note} for note in notes)
+        retriever = RunnableLambda(lambda _: [Document(note) for note in notes]) if wraps else None
+        whole, cut = (
+            GuardedRunnable(itemgetter("context"), guard=guard, retriever=retriever, max_tokens=most).invoke("Canteen?")
+            for most in (None, 30)
+        )
+        assert whole.count("canteen") > cut.count("canteen") == 1
+        with pytest.raises(InputError, match="max_tokens"):
+            GuardedRunnable(itemgetter("context"), guard=guard, max_tokens=0)
