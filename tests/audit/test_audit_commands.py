@@ -75,7 +75,7 @@ def test_stats_export_replay_and_prune(guard, run, turns):
     assert json.loads(run("audit", "export", "out.csv", "--json", "--action", "block"))["records"] == 1
     replayed = run("audit", "replay", "--policy", "new.toml")
     assert f"{turns['verify_first'].id} verify_first → block" in replayed
-    assert "1 of 3 turns" in replayed
+    assert "1 of 4 turns" in replayed
     assert json.loads(run("audit", "replay", "--today", "--json"))["skipped"] == {}
     assert "0 records" in run("audit", "prune", "--days", 1)
 

@@ -168,13 +168,13 @@ def test_slips_are_errors(guard):
 @pytest.mark.parametrize("wraps", [False, True])
 def test_max_tokens(wraps):
     """The budget holds for the store and for a wrapped retriever."""
-    notes = [f"The canteen on floor {floor} opens at noon, and serves soup, bread and fruit." for floor in range(5)]
+    notes = ["The canteen opens at noon.", "The canteen has a terrace with a view of the river and the old town hall."]
     with MemGuard() as guard:
         guard.add_many({"text": note} for note in notes)
         retriever = RunnableLambda(lambda _: [Document(note) for note in notes]) if wraps else None
         whole, cut = (
-            GuardedRunnable(itemgetter("context"), guard=guard, retriever=retriever, max_tokens=most).invoke("Canteen?")
-            for most in (None, 30)
+            GuardedRunnable(itemgetter("context"), guard=guard, retriever=retriever, max_tokens=most).invoke(HARMLESS)
+            for most in (None, 15)
         )
         assert whole.count("canteen") > cut.count("canteen") == 1
         with pytest.raises(InputError, match="max_tokens"):
