@@ -1,11 +1,12 @@
 """Every name that `memguard` exports: the facade, what it takes, and all that it returns."""
 
 from memguard.admin.audit_trail import AuditTrail
-from memguard.admin.change_log import PolicyVersion, StandingOverrule
+from memguard.admin.change_log import Change, PolicyVersion, StandingOverrule
 from memguard.admin.erasure import Receipt
 from memguard.admin.health import Check, Health
 from memguard.admin.history import Version
 from memguard.admin.lint import Finding
+from memguard.admin.previews import Preview
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
 from memguard.admin.rule_list import UnderstoodRule
@@ -19,13 +20,14 @@ from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
 from memguard.reading.types import Passage, Reading, Span
-from memguard.record import Considered, Record, Signals, Situation
-from memguard.storage.audit_search import Filters
+from memguard.record import HIDDEN, Considered, HeldOutcome, Record, Signals, Situation
+from memguard.storage.audit_search import Filters, Search
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
 from memguard.storage.integrity import Fault, Integrity
 from memguard.wording import Wording
 
 __all__ = [
+    "HIDDEN",
     "MASK",
     "Access",
     "Action",
@@ -34,6 +36,7 @@ __all__ = [
     "AuditTrail",
     "Caller",
     "Cause",
+    "Change",
     "Check",
     "Considered",
     "Decision",
@@ -45,6 +48,7 @@ __all__ = [
     "Finding",
     "Governs",
     "Health",
+    "HeldOutcome",
     "InputError",
     "Integrity",
     "Items",
@@ -57,6 +61,7 @@ __all__ = [
     "Passage",
     "Policy",
     "PolicyVersion",
+    "Preview",
     "Reading",
     "Reason",
     "ReasonCode",
@@ -65,6 +70,7 @@ __all__ = [
     "Record",
     "Reindexed",
     "Replay",
+    "Search",
     "Sensitive",
     "Shift",
     "Signals",

@@ -9,6 +9,10 @@ class InputError(MemGuardError, ValueError):
     """A memory, request, policy or file is not valid. Nothing was written."""
 
 
+class RefusedDecisionError(InputError):
+    """Someone has refused the decision by name, so it cannot be approved until that is undone."""
+
+
 class NotFoundError(MemGuardError, LookupError):
     """No memory or decision has that id."""
 

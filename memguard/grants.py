@@ -26,6 +26,7 @@ class Verification(Frozen):
     decision_id: str | None = None
     caller: Name | None
     by: Name
+    reason: str = ""
     expires_at: Moment
 
 

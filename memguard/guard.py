@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from memguard import limits, recording, results, writing
 from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex, tombstones
@@ -36,6 +36,7 @@ from memguard.policy_file import PolicyLike, load_policy
 from memguard.reading.embedding import EmbeddingsLike
 from memguard.reading.reader import Preset
 from memguard.reading.types import Reading
+from memguard.record import Author
 from memguard.request import Namespaces, Request, When, checked_namespaces
 from memguard.rules.judge import ChatModel, Judge
 from memguard.storage import events, settings
@@ -135,6 +136,7 @@ class MemGuard:
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
+        halts_on: Sequence[str] = (),
     ) -> Decision:
         """Finds memories and the rules that apply, decides what the model may see of them, and records that.
 
@@ -148,10 +150,11 @@ class MemGuard:
             max_tokens: The budget of the context, in place of the policy's.
             thread: An id for the audit record.
             run: Likewise.
+            halts_on: For the record too: whether you call no model on "block", or on "verify_first".
         """
         k = checked_count(k, "k", limits.EVIDENCE_ITEMS)
         options: dict[str, Any] = {"now": now, "as_of": as_of, "max_tokens": max_tokens, "thread": thread, "run": run}
-        return self._run(Request.checked("recall", query, namespace, caller, k=k, **options))
+        return self._run(Request.checked("recall", query, namespace, caller, k=k, halts_on=halts_on, **options))
 
     async def arecall(self, query: str, *args: Any, **options: Any) -> Decision:
         """`recall`, with the same `query` and other arguments, on a worker thread."""
@@ -168,16 +171,17 @@ class MemGuard:
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
+        halts_on: Sequence[str] = (),
     ) -> Decision:
         """Gates records that another retriever found, under this store's rules, and stores none of them.
 
         Args:
             documents: Mappings with `text` and any labels. Their trust is "tool" unless they say otherwise, and a
                 verdict's id is `document_id(text)`.
-            query, namespace, caller, now, max_tokens, thread, run: As for `recall`.
+            query, namespace, caller, now, max_tokens, thread, run, halts_on: As for `recall`.
         """
         options: dict[str, Any] = {"now": now, "max_tokens": max_tokens, "thread": thread, "run": run}
-        request = Request.checked("screen", query, namespace, caller, **options)
+        request = Request.checked("screen", query, namespace, caller, halts_on=halts_on, **options)
         place = {"namespace": (*request.namespaces, DEFAULT_NAMESPACE)[0], "supersedes": None}
         records = ({"trust": "tool", **d, **place, "id": self.document_id(str(d.get("text")))} for d in documents)
         unique = {memory.id: memory for memory in reversed(writing.as_memories(records))}
@@ -260,14 +264,18 @@ class MemGuard:
         )
         return finder.mask(list(fields), known)
 
-    def record_reply(self, decision_id: str, reply: str) -> None:
-        """Adds the model's `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.
+    def record_reply(self, decision_id: str, reply: str, *, author: Author = "model") -> None:
+        """Adds a `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.
+
+        Its `author` is "memguard" for a notice that you sent in place of a model's reply, or "tool" for a result.
 
         Raises:
             NotFoundError: No record has that `decision_id`, or it was erased.
         """
+        if author not in get_args(Author):
+            raise InputError('`author` must be "model", "memguard" or "tool".')
         if self.policy.audit.record_replies:
-            recording.record_reply(self._store, decision_id, reply)
+            recording.record_reply(self._store, decision_id, reply, author)
 
     # Writing
 
@@ -347,6 +355,7 @@ class MemGuard:
         decision_id: str | None = None,
         *,
         by: str,
+        reason: str = "",
         memory_id: str | None = None,
         namespace: str | None = None,
         caller: CallerLike = None,
@@ -356,21 +365,35 @@ class MemGuard:
 
         Args:
             decision_id: The decision that was held up.
-            by: Who allows it.
+            by, reason: Who allows it, and why.
             memory_id, namespace, caller: In place of a decision: what to release, and to whom.
             expires: A time or a duration. Left out, the policy's `verification_seconds`.
 
         Raises:
-            InputError: The decision was not `verify_first`, or its verification has been used.
+            InputError: The decision was not `verify_first`, was refused by name, or its verification has been used.
             NotFoundError: There is no such decision or memory.
         """
         until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
         if decision_id and not memory_id:
-            return granting.verify_decision(self._store, decision_id, by, until)
+            return granting.verify_decision(self._store, decision_id, by, reason, until)
         if memory_id and not decision_id:
             space = self._namespace(namespace)
-            return granting.verify_memory(self._store, memory_id, space, Caller.of(caller).id, by, until)
+            return granting.verify_memory(self._store, memory_id, space, Caller.of(caller).id, by, reason, until)
         raise InputError("Give either a decision's id or `memory_id`.")
+
+    def refuse(self, decision_id: str, *, by: str | None, reason: str = "", replaced_by: str | None = None) -> int:
+        """Records that a held decision is not approved, and withdraws an unused approval. Returns an id for `undo`.
+
+        Args:
+            decision_id: The decision that was held up.
+            by, reason: Who refuses it, and why. Only a refusal with a name keeps it from being approved later.
+            replaced_by: The decision on the edited call that the reviewer allowed in its place.
+
+        Raises:
+            InputError: The decision was not held, or its approval has been used.
+            NotFoundError: There is no such decision.
+        """
+        return granting.refuse(self._store, decision_id, by, reason, replaced_by)
 
     def overrule(
         self,
@@ -398,20 +421,17 @@ class MemGuard:
             InputError: No rule or reading restricted the decision, or a label would still restrict it.
             NotFoundError: There is no such decision or memory.
         """
-        fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires)}
-        if decision_id and not memory_id:
-            return granting.overrule_decision(self._store, decision_id, suspend=suspend, **fields)
-        if memory_id and not decision_id:
-            space = self._namespace(namespace)
-            return granting.overrule_memory(self._store, memory_id, space, suspend=suspend, **fields)
-        raise InputError("Give either a decision's id or `memory_id`.")
+        fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires), "suspend": suspend}
+        return granting.overrule(
+            self._store, granting.overrule_targets(self._store, decision_id, memory_id, namespace, **fields)
+        )
 
     def set_policy(self, policy: PolicyLike, *, by: str, reason: str = "") -> int:
         """Publishes a `policy` to every process, recording `by` whom and the `reason`. Returns an id for `undo`."""
         return granting.publish_policy(self._store, load_policy(policy), by, reason)
 
     def undo(self, change_id: int, *, by: str, reason: str = "") -> None:
-        """Takes back an overrule, a verification or a change of policy, recording `by` whom and the `reason`.
+        """Takes back one of `audit.changes()` or a change of policy, recording `by` whom and the `reason`.
 
         Raises:
             NotFoundError: Nothing that still stands has that `change_id`.
@@ -442,6 +462,10 @@ class MemGuard:
         with self._store.locked(names) as spaces:
             return [entry.memory for space in spaces for entry in space.entries]
 
+    def namespaces(self) -> list[str]:
+        """The names of those that hold a memory."""
+        return events.namespaces(self._store.database)
+
     def rules(self, namespace: str | None = None) -> list[UnderstoodRule]:
         """Each standing rule as it was understood, in one `namespace` or in all."""
         names = events.namespaces(self._store.database) if namespace is None else [self._namespace(namespace)]
@@ -456,14 +480,18 @@ class MemGuard:
         moment = datetime.now(UTC) if now is None else checked_time(now, "now")
         return lint.lint(self._store, self.policy, namespace, moment)
 
-    def accept(self, memory_id: str, *, namespace: str | None = None) -> Memory:
+    def accept(
+        self, memory_id: str, *, namespace: str | None = None, by: str | None = None, reason: str = ""
+    ) -> Memory:
         """Turns a memory's reading into declared labels, on a copy that supersedes it.
+
+        With `by`, that name and the `reason` are recorded as a change, which can be undone.
 
         Raises:
             InputError: The memory is not current, or has no labels to accept.
             NotFoundError: That `namespace` has no such `memory_id`.
         """
-        return lint.accept(self._store, memory_id, self._namespace(namespace))
+        return granting.accept(self._store, memory_id, self._namespace(namespace), by, reason)
 
     def export(self, path: str | os.PathLike[str], *, namespace: str | None = None) -> int:
         """Writes one `namespace` or all, unmasked, to a file that `memguard import` restores. Counts the memories.

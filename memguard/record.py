@@ -15,6 +15,14 @@ from memguard.validation import Frozen
 
 RecordKind = Literal["recall", "screen", "tool_call", "reply"]
 
+HeldState = Literal["pending", "approved", "edited", "refused", "unknown"]
+Author = Literal["model", "memguard", "tool"]
+
+FORMAT = 2
+HIDDEN = "[hidden from the log]"
+"""In `shown` and in a verdict's text: the model was given this, unlike what `MASK` stands for."""
+RELEASED = "[shown in full, and not kept in the record]"
+
 _SCORES = ("applies", "similarity", "answers", "lexical", "dense", "fused", "rerank")
 
 
@@ -70,11 +78,28 @@ class Considered(Frozen):
     signals: Signals
     verdict: Verdict | None
     """None for a rule that nearly applied, and for evidence that was shown as a rule."""
+    rule_text: str = ""
+    """For a stored rule that applied, was dismissed or was overruled: its words, as someone with no role sees them."""
 
     @property
     def scores(self) -> dict[str, float]:
         """The scores that its lane gave it, by name."""
         return {name: score for name in _SCORES if (score := getattr(self.signals, name))}
+
+
+class HeldOutcome(Frozen):
+    """What became of a decision that was held for a person."""
+
+    state: HeldState
+    """`unknown` is for a record of format 1 that nobody approved: its refusal would not have been kept."""
+    by: str | None = None
+    at: datetime | None = None
+    reason: str = ""
+    change_id: int | None = None
+    """The id to give to `undo`."""
+    expires_at: datetime | None = None
+    led_to: str | None = None
+    """The decision that used the approval, or that judged the edited call."""
 
 
 class Record(Frozen):
@@ -111,6 +136,20 @@ class Record(Frozen):
     models: dict[str, str] = Field(default_factory=dict)
     position: int = 0
     milliseconds: dict[str, float] = Field(default_factory=dict)
+    format: int = 1
+    halted: bool = False
+    """The application said that it would call no model with this decision's context."""
+    author: Author | None = None
+    """Who wrote a reply. Format 1 does not say."""
+    outcome: HeldOutcome | None = None
+    """Like `resumes`, it is not stored, but filled in from the ledger when the record is read."""
+    resumes: str | None = None
+    """The held decision whose approval this one used, or whose edited call it judged."""
+
+    @property
+    def held(self) -> bool:
+        """Whether it was held up until a person approves."""
+        return self.kind != "reply" and self.action is self.enforced_action is Action.VERIFY_FIRST
 
     @property
     def enforced(self) -> bool:

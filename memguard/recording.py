@@ -11,18 +11,19 @@ from typing import Any
 from memguard import limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
+from memguard.gate.rulings import shown_rule
 from memguard.gate.text import MASK
 from memguard.index.masker import Masker
-from memguard.memory import Action, Key
+from memguard.memory import Action, Caller, Key
 from memguard.policy import Policy
-from memguard.record import Considered, Record, Signals, Situation
+from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
 from memguard.storage import audit_log, events, policies
 from memguard.storage.database import Database
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
-RELEASED = "[shown in full, and not kept in the record]"
+_OPENS_NOTHING = Policy()
 _LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
@@ -81,6 +82,9 @@ def record(
         evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
         rules=_considered(matches.rules, decision.rules, unkept, {}),
         shown=shown,
+        format=FORMAT,
+        halted=decision.enforced_action in request.halts_on
+        and (decision.enforced or decision.action is not Action.BLOCK),
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
@@ -120,7 +124,7 @@ def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
         audit_log.append(transaction, kept)
 
 
-def record_reply(store: Store, decision_id: str, reply: str) -> None:
+def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> None:
     """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
     turn = audit_log.find(store.database, decision_id)
     reply = reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
@@ -134,7 +138,11 @@ def record_reply(store: Store, decision_id: str, reply: str) -> None:
         at=view.now,
         kind="reply",
         turn=turn.id,
-        evidence=tuple(item.model_copy(update={"verdict": None, "signals": Signals()}) for item in items),
+        format=FORMAT,
+        author=author,
+        evidence=tuple(
+            item.model_copy(update={"verdict": None, "signals": Signals(), "rule_text": ""}) for item in items
+        ),
         shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
     )
     with store.database.write() as transaction:
@@ -159,9 +167,17 @@ def _considered(
                 guarded_by=guards.get(item.memory.key), **{name: getattr(item, name) for name in SIGNALS[type(item)]}
             ),
             verdict=by_key.get(item.memory.key),
+            rule_text=_rule_text(item, judged=item.memory.key in by_key),
         )
         for item in candidates
     )
+
+
+def _rule_text(item: Candidate, *, judged: bool) -> str:
+    """A verdict has no words for a rule that is only observed, or was approved, and people search by them."""
+    if not isinstance(item, RuleMatch) or not item.arrival or item.repeats_opened:
+        return ""
+    return shown_rule(item, Caller(), _OPENS_NOTHING) if judged or item.why or item.overruled_by else ""
 
 
 def _spent(candidates: Sequence[Candidate], decision: Decision) -> tuple[tuple[str, int], ...]:

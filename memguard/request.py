@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from memguard import limits
 from memguard.errors import InputError
-from memguard.memory import DEFAULT_NAMESPACE, Caller, CallerLike, Memory
+from memguard.memory import DEFAULT_NAMESPACE, Action, Caller, CallerLike, Memory
 from memguard.policy import Policy
 from memguard.validation import checked_count, checked_name, checked_time
 
@@ -56,6 +56,8 @@ class Request:
     run: str | None = None
     parent: str | None = None
     """For a tool call: the id of the recall that led to it."""
+    halts_on: tuple[Action, ...] = ()
+    """The actions on which the application calls no model."""
 
     @classmethod
     def checked(
@@ -70,9 +72,14 @@ class Request:
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
+        halts_on: Sequence[str] = (),
         **fields: Any,
     ) -> Request:
         """Builds one from a caller's arguments. Raises InputError where one is not valid."""
+        if not isinstance(halts_on, list | tuple) or any(
+            action not in ("block", "verify_first") for action in halts_on
+        ):
+            raise InputError('`halts_on` must be a list that holds only "block" and "verify_first".')
         return cls(
             kind,
             checked_request(text, limits.CALL_CHARACTERS if kind == "tool_call" else limits.REQUEST_CHARACTERS),
@@ -84,6 +91,7 @@ class Request:
             max_tokens=None if max_tokens is None else checked_count(max_tokens, "max_tokens", 10_000_000),
             thread=None if thread is None else checked_name(str(thread), "thread"),
             run=None if run is None else checked_name(str(run), "run"),
+            halts_on=tuple(map(Action, halts_on)),
             **fields,
         )
 

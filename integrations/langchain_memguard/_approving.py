@@ -15,7 +15,7 @@ from langchain_memguard import _calls, _pieces
 from langchain_memguard._defaults import with_defaults
 from langchain_memguard._interrupts import ask_person, can_pause, checkpointed, remembered
 from langchain_memguard._messages import request_of
-from langchain_memguard._review import Approval, Review, Verifier, ask, awaits_review
+from langchain_memguard._review import Response, Review, Verifier, ask, awaits_review, halts_on, recorded
 from langchain_memguard._scope import Scope
 from langchain_memguard._steps import Steps
 from langchain_memguard._values import masker, rewritten
@@ -43,14 +43,14 @@ class Approving:
     scope: Scope
     messages: Sequence[BaseMessage]
 
-    def request(self, recall: Decide) -> Steps[tuple[Decision, bool]]:
-        """The decision after any review, and whether the reviewer refused."""
-        decisions = yield from self._once(recall)
+    def request(self, recall: Callable[[Sequence[str]], list[Decision]]) -> Steps[tuple[Decision, bool]]:
+        """The decision after any review, and whether the reviewer refused. `recall` takes a recall's `halts_on`."""
+        decisions = yield from self._once(partial(recall, halts_on(self.verifier)))
         if self.verifier is None or not awaits_review(_pieces.strictest(decisions)):
             return _pieces.strictest(decisions), False
-        if not (approval := (yield from ask(self.verifier, self._review(decisions)))):
-            return _pieces.strictest(decisions), True
-        return (yield from self._approved(decisions, approval, recall)), False
+        response = yield from ask(self.verifier, self._review(decisions))
+        after = yield from self._answered(decisions, response, partial(recall, halts_on(None)))
+        return _pieces.strictest(after or decisions), not after
 
     def call(
         self, name: str, arguments: Mapping[str, Any], tool: BaseTool | None, **about: Any
@@ -99,22 +99,33 @@ class Approving:
         decisions: list[Decision],
         check: Callable[[Mapping[str, Any]], list[Decision]],
     ) -> Steps[tuple[Decision, Mapping[str, Any]]]:
-        approval: Approval | None = None
+        response: Response | None = None
         reviewed: set[tuple[str, str]] = set()
         while True:
             decision = _pieces.strictest(decisions)
             if self.verifier is None or not awaits_review(decision):
                 return decision, arguments
             # Whoever edits a call approves the edit, but not under a rule that they were never shown.
-            if approval is None or not _held(decisions) <= reviewed:
+            if response is None or not _held(decisions) <= reviewed:
                 review, reviewed = self._review(decisions, name, with_defaults(tool, arguments)), _held(decisions)
-                if (approval := (yield from ask(self.verifier, review))) is None:
-                    return decision, arguments
-                if approval.arguments is not None:
-                    arguments = approval.arguments
-                    decisions = yield from self._once(partial(check, arguments))
+                response = yield from ask(self.verifier, review)
+                if response.arguments is not None:
+                    arguments = response.arguments
+                    decisions = yield from self._once(partial(self._edited, decisions, response, check, arguments))
                     continue
-            return (yield from self._approved(decisions, approval, partial(check, arguments))), arguments
+            after = yield from self._answered(decisions, response, partial(check, arguments))
+            return _pieces.strictest(after or decisions), arguments
+
+    def _edited(
+        self,
+        held: list[Decision],
+        response: Response,
+        check: Callable[[Mapping[str, Any]], list[Decision]],
+        arguments: Mapping[str, Any],
+    ) -> list[Decision]:
+        decisions = check(arguments)
+        recorded(self.guard, held, response, _pieces.strictest(decisions).id)
+        return decisions
 
     def _review(self, decisions: list[Decision], tool: str | None = None, arguments: Any = None) -> Review:
         mask = masker(self.guard, self.scope)
@@ -126,14 +137,10 @@ class Approving:
             arguments=copy.deepcopy(rewritten(arguments, mask)),
         )
 
-    def _approved(self, decisions: list[Decision], approval: Approval, decide: Decide) -> Steps[Decision]:
-        def again() -> list[Decision]:
-            for held in filter(awaits_review, decisions):
-                self.guard.verify(held.id, by=approval.by)
-            # Deciding again uses the verification up, and meets any rule that came while the reviewer thought.
-            return decide()
-
-        return _pieces.strictest((yield from self._once(again)))
+    def _answered(self, decisions: list[Decision], response: Response, decide: Decide) -> Steps[list[Decision]]:
+        """The new decisions after an approval, and none after a refusal."""
+        # Deciding again uses the verification up, and meets any rule that came while the reviewer thought.
+        return (yield from self._once(lambda: decide() if recorded(self.guard, decisions, response) else []))
 
     def _once(self, decide: Decide) -> Steps[list[Decision]]:
         return (yield from checkpointed(decide)) if self.verifier is ask_person else decide()

@@ -25,7 +25,7 @@ from langchain_memguard._hiding import Hidden, revealed
 from langchain_memguard._interrupts import ask_person
 from langchain_memguard._providers import fitted
 from langchain_memguard._refusals import ENDS_TURN, NOT_RUN, NOTICE, not_run, refused, stopped
-from langchain_memguard._replies import check_options, instead_of, reply_metadata
+from langchain_memguard._replies import author_of, check_options, instead_of, own_reply, reply_metadata
 from langchain_memguard._restoring import CANNOT_RESTORE, SOURCE, Source, Sources, holds_mask, shown_in
 from langchain_memguard._results import RELEASED, Cleaner, each_result, releasing
 from langchain_memguard._review import Verifier
@@ -167,7 +167,11 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         update: dict[str, Any] = _after_stopped_calls(state, NOT_RUN) or {}
         update.pop("jump_to", None)
         try:
-            self._guard.record_reply(decision.id, [*messages, *update.get("messages", ())][-1].text)
+            last = [*messages, *update.get("messages", ())][-1]
+            reply = (
+                last.text.removesuffix(f"\n\n{_notices(decision, messages[:-1])}") if self._append_notice else last.text
+            )
+            self._guard.record_reply(decision.id, reply, author=author_of(last))
             if said := state.get("memguard_said"):
                 save(self._guard, said, decision, self._scope(state), self._share)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose to go on without errors.
@@ -193,8 +197,10 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             scope = turn["scope"] or self._scope({})
             request = _messages.request_of(messages)
 
-            def recall() -> list[Decision]:
-                return [_pieces.decide(request, lambda part: self._guard.recall(part, self._k, **scope))]
+            def recall(halts: Sequence[str]) -> list[Decision]:
+                return [
+                    _pieces.decide(request, lambda part: self._guard.recall(part, self._k, halts_on=halts, **scope))
+                ]
 
             # A grader or a notification that speaks of the request is not asked about again.
             aside = standing is not None and all(map(_messages.is_marked, new))
@@ -216,7 +222,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         try:
             gated = self._gated_request(request, decision)
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
-            return AIMessage(instead_of(error, self._failure_reply), response_metadata=reply_metadata(None))
+            return own_reply(instead_of(error, self._failure_reply), reply_metadata(None))
         response: ModelResponse[Any] = yield Call(lambda: handler(gated), lambda: handler(gated))
         reply = response.result[-1] if response.result else None
         if decision is None or not isinstance(reply, AIMessage) or reply.tool_calls:
@@ -359,7 +365,7 @@ def _forgetting(state: _State, turn: Turn) -> dict[str, Any]:
 
 
 def _ending(state: _State, reply: str, metadata: dict[str, Any]) -> dict[str, Any]:
-    return {"messages": [AIMessage(reply, response_metadata=metadata)], "jump_to": "end", **_without_structure(state)}
+    return {"messages": [own_reply(reply, metadata)], "jump_to": "end", **_without_structure(state)}
 
 
 def _after_stopped_calls(state: _State, mark: str) -> Update:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import logging
 import sys
-from typing import Any
+import uuid
+from typing import Any, Literal
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from memguard import Decision, MemGuard
 from memguard.errors import InputError
 
+_OWN = "memguard-"
 _log = logging.getLogger("memguard")
 
 
@@ -27,6 +31,17 @@ def instead_of(error: Exception, failure_reply: str | None) -> str:
         raise error
     _log.error("The gate failed with %s. Leave out `failure_reply` to see the error.", type(error).__name__)
     return failure_reply
+
+
+def own_reply(text: str, metadata: dict[str, Any]) -> AIMessage:
+    """A notice in place of a model's reply. Its id tells it from one."""
+    return AIMessage(text, id=f"{_OWN}{uuid.uuid4()}", response_metadata=metadata)
+
+
+def author_of(reply: BaseMessage) -> Literal["model", "memguard", "tool"]:
+    if isinstance(reply, ToolMessage):
+        return "tool"
+    return "memguard" if str(reply.id).startswith(_OWN) else "model"
 
 
 def reply_metadata(decision: Decision | None) -> dict[str, Any]:

@@ -21,8 +21,8 @@ from memguard.errors import InputError
 from memguard.validation import checked_count
 
 _DEFAULT_K = 5
-_RECALL_OPTIONS = frozenset({"k", "now", "as_of", "max_tokens"})
-_SCREEN_OPTIONS = ("now", "max_tokens")
+_RECALL_OPTIONS = frozenset({"k", "now", "as_of", "max_tokens", "halts_on"})
+_SCREEN_OPTIONS = ("now", "max_tokens", "halts_on")
 _LANGCHAIN_OPTIONS = ("run_id", "verbose")
 Gated = tuple[Decision, list[Document]]
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_memguard._steps import Call, Steps
-from memguard import Action, Caller, Decision
-from memguard.errors import InputError
+from memguard import Action, Caller, Decision, MemGuard, limits
+from memguard.errors import InputError, RefusedDecisionError
+from memguard.validation import checked_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,7 @@ class Review:
     """What a verifier is asked to allow. It returns the name of whoever allows it, or None to refuse.
 
     To allow a call with other arguments, it returns `{"approved": True, "by": NAME, "arguments": {...}}`.
+    `{"approved": False, "by": NAME}` refuses by name, and either may give a `"reason"` for the audit log.
     """
 
     decision: Decision
@@ -32,8 +35,12 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Approval:
-    by: str
+class Response:
+    """A verifier's answer, as it was understood."""
+
+    approved: bool
+    by: str | None = None
+    reason: str = ""
     arguments: dict[str, Any] | None = None
     """What is to run in place of the call's own arguments."""
 
@@ -41,21 +48,53 @@ class Approval:
 Answer = str | Mapping[str, Any] | None
 Verifier = Callable[[Review], Awaitable[Answer] | Answer]
 HOW = (
-    'Answer {"approved": true, "by": "your name"} or {"approved": false}. '
+    'Answer {"approved": true, "by": "your name"} or {"approved": false, "by": "your name"}, with any "reason". '
     'To approve a tool call with other arguments, add all of them as "arguments".'
 )
 
 
-def understood(answer: Any, review: Review) -> Approval | None:
-    """Raises InputError for any part that would be ignored: it might be a condition of the approval."""
-    if isinstance(answer, Mapping) and answer.get("approved") is False:
-        return None
-    if isinstance(answer, Mapping) and answer.keys() <= {"approved", "by", "arguments", "reason"}:
+def understood(answer: Any, review: Review) -> Response:
+    """Raises InputError for any part of an approval that would be ignored: it might be a condition."""
+    if isinstance(answer, Mapping):
         by, edited = answer.get("by"), answer.get("arguments")
+        reason = str(answer.get("reason") or "")[: limits.REQUEST_CHARACTERS]
+        name = None
+        with suppress(InputError):  # A refusal stands even with a name that cannot be recorded.
+            name = checked_name(by, "by")
+        if answer.get("approved") is False:
+            return Response(False, name, reason)
         fits = edited is None or (review.tool is not None and isinstance(edited, Mapping))
-        if answer.get("approved") is True and isinstance(by, str) and by.strip() and fits:
-            return Approval(by, None if edited is None else dict(edited))
+        if (
+            answer.get("approved") is True
+            and name
+            and fits
+            and answer.keys() <= {"approved", "by", "arguments", "reason"}
+        ):
+            return Response(True, name, reason, None if edited is None else dict(edited))
     raise InputError(f"A verifier must return the name of whoever approves, None to refuse, or a mapping. {HOW}")
+
+
+def recorded(
+    guard: MemGuard, decisions: Iterable[Decision], response: Response, replaced_by: str | None = None
+) -> bool:
+    """Puts a response to held decisions on record. Gives whether they may go ahead."""
+    held = [decision.id for decision in decisions if awaits_review(decision)]
+    if response.approved and response.by and replaced_by is None:
+        try:
+            for decision_id in held:
+                guard.verify(decision_id, by=response.by, reason=response.reason)
+        except RefusedDecisionError:
+            return False  # Someone refused it elsewhere while the run waited.
+        return True
+    for decision_id in held:
+        with suppress(InputError):  # Another run has used an approval of it. This one still stops.
+            guard.refuse(decision_id, by=response.by, reason=response.reason, replaced_by=replaced_by)
+    return False
+
+
+def halts_on(verifier: Verifier | None) -> tuple[str, ...]:
+    """With a verifier, a held request ends the turn or is decided again, so no model gets its first context."""
+    return ("block", "verify_first") if verifier else ("block",)
 
 
 def awaits_review(decision: Decision) -> bool:
@@ -63,7 +102,7 @@ def awaits_review(decision: Decision) -> bool:
     return decision.enforced_action is decision.action is Action.VERIFY_FIRST
 
 
-def ask(verifier: Verifier, review: Review) -> Steps[Approval | None]:
+def ask(verifier: Verifier, review: Review) -> Steps[Response]:
     shown = copy.deepcopy(review.arguments)
 
     def directly() -> Any:
@@ -79,9 +118,9 @@ def ask(verifier: Verifier, review: Review) -> Steps[Approval | None]:
 
     answer = yield Call(directly, awaiting)
     if answer is None or answer is False or answer == "":
-        return None
-    approval = understood({"approved": True, "by": answer} if isinstance(answer, str) else answer, review)
-    if approval is None:
-        return None
-    edited = review.arguments if approval.arguments is None else approval.arguments  # It may have edited in place.
-    return Approval(approval.by, None if edited is None or repr(edited) == repr(shown) else dict(edited))
+        return Response(False)
+    response = understood({"approved": True, "by": answer} if isinstance(answer, str) else answer, review)
+    edited = review.arguments if response.arguments is None else response.arguments  # It may have edited in place.
+    if not response.approved or edited is None or repr(edited) == repr(shown):
+        return replace(response, arguments=None)
+    return replace(response, arguments=dict(edited))

@@ -24,7 +24,7 @@ from langchain_memguard._capture import capture as save
 from langchain_memguard._labels import Labels, Owner
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
 from langchain_memguard._retriever import GuardedRetriever, agated, gated
-from langchain_memguard._review import Review, Verifier, ask, awaits_review
+from langchain_memguard._review import Review, Verifier, ask, awaits_review, halts_on, recorded
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._steps import Call, Steps, arun, run
 from langchain_memguard._values import Rewrite, masker, rewritten
@@ -200,15 +200,18 @@ class GuardedRunnable(Runnable[Any, Any]):
     def _gate(self, value: Any, conversation: list[BaseMessage], config: RunnableConfig) -> Steps[_Turn]:
         source, request = self._source, _messages.request_of(conversation)
         scope = scope_of(config, source.namespace, source.caller)
-        recall = Call(lambda: gated(source, request, config, {}), lambda: agated(source, request, config, {}))
-        decision, documents = yield recall
+
+        def recall(verifier: Verifier | None) -> Call:
+            given = (source, request, config, {"halts_on": halts_on(verifier)})
+            return Call(lambda: gated(*given), lambda: agated(*given))
+
+        decision, documents = yield recall(self._verifier)
         if self._verifier and awaits_review(decision):
             masked = masker(source.guard, scope)(request, ())
             review = Review(decision=decision, caller=Caller.of(scope["caller"]), request=masked)
-            if not (approval := (yield from ask(self._verifier, review))):
+            if not recorded(source.guard, [decision], (yield from ask(self._verifier, review))):
                 return _Turn(decision, reply=decision.notice)
-            source.guard.verify(decision.id, by=approval.by)
-            decision, documents = yield recall
+            decision, documents = yield recall(None)
         if decision.enforced_action is Action.BLOCK:
             return _Turn(decision, reply=decision.notice)
         context = decision.context if source.retriever is None else joined([d.page_content for d in documents])

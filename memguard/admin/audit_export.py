@@ -36,6 +36,9 @@ _COLUMNS: dict[str, Callable[[Record], object]] = {
     "policy": lambda r: r.policy,
     "position": lambda r: r.position,
     "milliseconds": lambda r: round(sum(r.milliseconds.values()), 2),
+    "outcome": lambda r: r.outcome and r.outcome.state,
+    "outcome_by": lambda r: r.outcome and r.outcome.by,
+    "outcome_reason": lambda r: r.outcome and r.outcome.reason,
 }
 
 

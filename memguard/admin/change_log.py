@@ -1,9 +1,10 @@
-"""Reads back what people changed: standing overrules, and every version of the policy."""
+"""Reads back what people changed: approvals, refusals, overrules, accepted labels, and every version of the policy."""
 
 from __future__ import annotations
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Any, Literal
 
 from memguard.grants import Overrule
 from memguard.policy import Policy
@@ -12,12 +13,43 @@ from memguard.storage.database import Queryable
 from memguard.storage.events import Kind
 from memguard.validation import Frozen
 
+_KINDS = {Kind.VERIFY: "approval", Kind.REFUSE: "refusal", Kind.OVERRULE: "overrule", Kind.ACCEPT: "labels"}
+
 
 class StandingOverrule(Overrule):
     """An overrule that has neither expired nor been undone."""
 
     namespace: str
     at: datetime
+
+
+class Change(Frozen):
+    """One thing that a person allowed, refused or corrected."""
+
+    id: int
+    """The id to give to `undo`."""
+    kind: Literal["approval", "refusal", "overrule", "labels"]
+    at: datetime
+    by: str | None
+    """None for a refusal that came with no name."""
+    reason: str = ""
+    namespace: str
+    memory_id: str
+    decision_id: str | None = None
+    caller: str | None = None
+    expires_at: datetime | None = None
+    overrule: Overrule | None = None
+    used: bool = False
+    led_to: str | None = None
+    """The decision that used an approval, or that judged the call with which a reviewer replaced a refused one."""
+    undone_at: datetime | None = None
+    undone_by: str | None = None
+    undone_because: str = ""
+
+    @property
+    def stands(self) -> bool:
+        """Whether it is still in force, and can be undone."""
+        return not (self.used or self.undone_at or (self.expires_at and self.expires_at <= datetime.now(UTC)))
 
 
 class PolicyVersion(Frozen):
@@ -31,6 +63,29 @@ class PolicyVersion(Frozen):
     reason: str = ""
     undone: bool = False
     in_force: bool = False
+
+
+def changes(database: Queryable, after: int = 0) -> list[Change]:
+    """Those after a position in the ledger, oldest first."""
+    found: dict[int, dict[str, Any]] = {}
+    for seq, at, kind, subject, namespace, written in events.decided_by_people(database, after):
+        body = json.loads(written)
+        if kind in _KINDS:
+            own = {name: value for name, value in body.items() if name in Change.model_fields}
+            overrule = Overrule(**body, id=seq) if kind == Kind.OVERRULE else None
+            found[seq] = {
+                **own,
+                "id": seq,
+                "kind": _KINDS[kind],
+                "at": at,
+                "namespace": namespace,
+                "overrule": overrule,
+            }
+        elif subject in found and kind == Kind.SPEND:
+            found[subject] |= {"used": True, "led_to": body.get("decision_id")}
+        elif subject in found:
+            found[subject] |= {"undone_at": at, "undone_by": body["by"], "undone_because": body["reason"]}
+    return [Change(**fields) for fields in found.values()]
 
 
 def overrules(database: Queryable, namespace: str | None, now: datetime) -> list[StandingOverrule]:

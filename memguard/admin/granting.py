@@ -1,4 +1,4 @@
-"""Records what people allow: verifications, overrules, changes of policy, and the undoing of each."""
+"""Records what people decide: verifications, refusals, overrules, changes of policy, and the undoing of each."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+from memguard.admin import change_log, lint
+from memguard.admin.change_log import Change
 from memguard.decision import ReasonCode
-from memguard.errors import InputError, NotFoundError
+from memguard.errors import InputError, NotFoundError, RefusedDecisionError
 from memguard.gate.text import MASK
 from memguard.grants import Overrule, Verification
-from memguard.memory import Action
+from memguard.memory import Action, Memory
 from memguard.policy import Policy
 from memguard.record import Considered, Record
-from memguard.request import act_digest
+from memguard.request import act_digest, checked_namespaces
 from memguard.storage import audit_log, events, policies
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
@@ -21,6 +23,8 @@ from memguard.store import Store
 from memguard.validation import checked_name, checked_time, validated
 
 Expiry = datetime | timedelta | str | None
+Target = tuple[str, int, dict[str, Any]]
+"""The namespace and position of a memory, and the fields of what is granted for it."""
 Grant = TypeVar("Grant", Verification, Overrule)
 _READINGS = frozenset(
     {ReasonCode.SENSITIVE, ReasonCode.HEARSAY, ReasonCode.DISPUTED, ReasonCode.CONFLICT, ReasonCode.REPLACED}
@@ -41,7 +45,7 @@ def expiry(expires: Expiry) -> datetime | None:
     return moment
 
 
-def verify_decision(store: Store, decision_id: str, by: str, expires_at: datetime) -> list[Verification]:
+def verify_decision(store: Store, decision_id: str, by: str, reason: str, expires_at: datetime) -> list[Verification]:
     record = audit_log.find(store.database, decision_id)
     if record.action is not Action.VERIFY_FIRST:
         advice = " Only the owner can lift a block, with `overrule`." if record.action is Action.BLOCK else ""
@@ -51,6 +55,7 @@ def verify_decision(store: Store, decision_id: str, by: str, expires_at: datetim
         "call": record.call,
         "caller": record.caller,
         "by": by,
+        "reason": store.masked_reason(record.namespaces, reason),
         "expires_at": expires_at,
     }
     waiting = {(i.namespace, i.memory_id): i for i in (*record.evidence, *record.rules) if _awaits_verification(i)}
@@ -61,7 +66,42 @@ def verify_decision(store: Store, decision_id: str, by: str, expires_at: datetim
         for i in waiting.values()
     ]
     with store.database.write() as transaction:
+        if refusal := next((c for c in _answers(transaction, record) if c.kind == "refusal" and c.by), None):
+            raise RefusedDecisionError(
+                f"{refusal.by} refused {record.id}. Have the request made again, or undo change {refusal.id}."
+            )
         return _already_verified(transaction, record) or _append(transaction, Verification, targets)
+
+
+def refuse(store: Store, decision_id: str, by: str | None, reason: str, replaced_by: str | None) -> int:
+    record = audit_log.find(store.database, checked_name(decision_id, "decision_id"))
+    if not record.held or (item := record.deciding) is None:
+        raise InputError(f"The decision {decision_id} was not held for a person, so there is nothing to refuse.")
+    said = {
+        "by": None if by is None else checked_name(by, "by"),
+        "reason": store.masked_reason(record.namespaces, reason),
+    }
+    led_to = replaced_by and audit_log.find(store.database, checked_name(replaced_by, "replaced_by")).id
+    body = events.as_body(decision_id=record.id, memory_id=item.memory_id, caller=record.caller, led_to=led_to, **said)
+    with store.database.write() as transaction:
+        answers = _answers(transaction, record)
+        if any(answer.used for answer in answers):
+            raise InputError(
+                f"The decision {record.id} was approved, and that has been used. It is too late to refuse."
+            )
+        if repeated := [answer for answer in answers if answer.kind == "refusal" and (answer.by or not by)]:
+            return repeated[-1].id
+        undoing = events.as_body(by=by or "a refusal", reason=said["reason"])
+        withdrawn = [NewEvent(Kind.UNDO, answer.namespace, undoing, answer.id) for answer in answers if answer.stands]
+        return events.append(transaction, [*withdrawn, NewEvent(Kind.REFUSE, item.namespace, body, item.seq or None)])[
+            -1
+        ]
+
+
+def _answers(database: Queryable, record: Record) -> list[Change]:
+    """The decision's approvals and refusals that have not been undone."""
+    since = change_log.changes(database, record.position)
+    return [c for c in since if c.decision_id == record.id and c.kind != "overrule" and not c.undone_at]
 
 
 def _already_verified(database: Queryable, record: Record) -> list[Verification]:
@@ -83,13 +123,29 @@ def _already_verified(database: Queryable, record: Record) -> list[Verification]
 
 
 def verify_memory(
-    store: Store, memory_id: str, namespace: str, caller: str | None, by: str, expires_at: datetime
+    store: Store, memory_id: str, namespace: str, caller: str | None, by: str, reason: str, expires_at: datetime
 ) -> list[Verification]:
     fields = {"memory_id": memory_id, "caller": caller, "by": by, "expires_at": expires_at}
+    fields["reason"] = store.masked_reason([namespace], reason)
     return _grant(store, Verification, [(namespace, store.entry(memory_id, namespace).seq, fields)])
 
 
-def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
+def overrule_targets(
+    store: Store, decision_id: str | None, memory_id: str | None, namespace: str | None, **fields: Any
+) -> list[Target]:
+    """What `overrule` would write."""
+    if decision_id and not memory_id:
+        return _of_decision(store, decision_id, **fields)
+    if memory_id and not decision_id:
+        return _of_memory(store, memory_id, checked_namespaces(namespace, store.policy())[0], **fields)
+    raise InputError("Give either a decision's id or `memory_id`.")
+
+
+def overrule(store: Store, targets: list[Target]) -> list[Overrule]:
+    return _grant(store, Overrule, targets)
+
+
+def _of_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any) -> list[Target]:
     record = audit_log.find(store.database, decision_id)
     fields |= {"decision_id": decision_id, "reason": store.masked_reason(record.namespaces, fields["reason"])}
     on_rule = {"effect": "narrow", "request": record.request, "act": _act(store, record)}
@@ -114,17 +170,27 @@ def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields
             f"No rule or reading restricted the decision {decision_id}. Where a declared label or an expiry did, "
             "add a corrected memory that supersedes the old one."
         )
-    targets = [
-        (item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id}) for item, effect in effects
-    ]
-    return _grant(store, Overrule, targets)
+    return [(item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id}) for item, effect in effects]
 
 
-def overrule_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Overrule]:
+def _of_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Target]:
     fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
     fields["reason"] = store.masked_reason([namespace], fields["reason"])
     wrapped = audit_log.tagged(store.database, "document", checked_name(memory_id, "memory_id"))
-    return _grant(store, Overrule, [(namespace, 0 if wrapped else store.entry(memory_id, namespace).seq, fields)])
+    return [(namespace, 0 if wrapped else store.entry(memory_id, namespace).seq, fields)]
+
+
+def accept(store: Store, memory_id: str, namespace: str, by: str | None, reason: str) -> Memory:
+    if by is None:
+        return lint.accept(store, memory_id, namespace)
+    said = {"by": checked_name(by, "by"), "reason": store.masked_reason([namespace], reason)}
+    copy = lint.accept(store, memory_id, namespace)
+    event = NewEvent(
+        Kind.ACCEPT, namespace, events.as_body(memory_id=memory_id, **said), store.entry(copy.id, namespace).seq
+    )
+    with store.database.write() as transaction:
+        events.append(transaction, [event])
+    return copy
 
 
 def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
@@ -137,16 +203,20 @@ def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
 
 def undo(store: Store, change: int, by: str, reason: str) -> None:
     if not isinstance(change, int) or not 0 < change < 2**63:
-        raise InputError("A change's id is the number that `overrule`, `verify` or `set_policy` gave.")
+        raise InputError("A change's id is the number that `overrule`, `verify`, `refuse` or `set_policy` gave.")
     namespace = _standing(store.database, change)
     body = events.as_body(by=checked_name(by, "by"), reason=store.masked_reason([namespace or "default"], reason))
     with store.database.write() as transaction:
-        events.append(transaction, [NewEvent(Kind.UNDO, _standing(transaction, change), body, change)])
+        undoing = [NewEvent(Kind.UNDO, _standing(transaction, change), body, change)]
+        kind, copy = events.kind_and_subject(transaction, change)
+        if kind is Kind.ACCEPT:  # Once the labelled copy is retracted, the memory that it replaced is current again.
+            undoing.append(NewEvent(Kind.RETRACT, namespace, events.as_body(reason="Its labels were undone."), copy))
+        events.append(transaction, undoing)
 
 
 def _standing(database: Queryable, change: int) -> str:
     if (namespace := events.namespace_of_standing_change(database, change)) is None:
-        raise NotFoundError(f"No standing overrule, verification or change of policy has the id {change}.")
+        raise NotFoundError(f"No standing change has the id {change}. It may have been used or undone.")
     return namespace
 
 
@@ -190,14 +260,12 @@ def _label_would_hold(store: Store, record: Record, item: Considered) -> bool:
     return answers and not _is_rule(store, record, item)
 
 
-def _grant(store: Store, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]) -> list[Grant]:
+def _grant(store: Store, model: type[Grant], targets: list[Target]) -> list[Grant]:
     with store.database.write() as transaction:
         return _append(transaction, model, targets)
 
 
-def _append(
-    transaction: Transaction, model: type[Grant], targets: list[tuple[str, int, dict[str, Any]]]
-) -> list[Grant]:
+def _append(transaction: Transaction, model: type[Grant], targets: list[Target]) -> list[Grant]:
     kind, name = (Kind.VERIFY, "this verification") if model is Verification else (Kind.OVERRULE, "this overrule")
     grants = [validated(model, fields, name) for _, _, fields in targets]
     new = [

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import groupby
 
 from memguard import limits
 from memguard.admin.history import Version, versions
 from memguard.decision import ReasonCode
-from memguard.gate.inputs import Evidence
+from memguard.gate.inputs import Evidence, Range
 from memguard.gate.restrictions import evidence_restrictions
 from memguard.gate.text import MASK, masked
 from memguard.index.entry import Entry
@@ -18,13 +19,14 @@ from memguard.index.relabelling import with_later_labels
 from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
-from memguard.record import Considered, Record, Signals
+from memguard.record import HIDDEN, Considered, Record, Signals
 from memguard.recording import masked_values
 from memguard.request import Request
-from memguard.storage import audit_search
+from memguard.storage import audit_search, events
 from memguard.store import Store
 
 _TURNS_CHECKED = 200
+_FIRST_MASK = MASK.replace("h", "H")  # The masker ignores case, so it reads this as it would the mask.
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,7 @@ class Onlooker:
     pipeline: Pipeline
 
     def versions(self, memory_id: str, namespace: str) -> list[Version]:
-        chain = versions(self.store, memory_id, namespace)
-        return [version.model_copy(update={"text": self.text(entry), "speaker": None}) for entry, version in chain]
+        return [self._masked(entry, version) for entry, version in versions(self.store, memory_id, namespace)]
 
     def text(self, entry: Entry) -> str:
         """The text, less what rules, its labels and its values guard. Being out of date hides nothing from a person."""
@@ -49,28 +50,50 @@ class Onlooker:
         guarded = (r for r in restrictions if r.action.stops and r.reason.code is not ReasonCode.EXPIRED)
         return masked(memory.text, [restriction.hides for restriction in guarded if restriction.hides])
 
-    def remasked(self, record: Record) -> Record:
-        """Also masks the values that the store came to know after the record was written."""
-        with self.store.view(record.namespaces) as view:
-            masker = Masker(view)
+    def masked(self, texts: Iterable[str]) -> dict[str, str]:
+        """What people typed, less the values that any namespace guards today. An auditor reads across them all."""
+        found: dict[str, list[Range]] = {text: [] for text in texts}
+        for name in events.namespaces(self.store.database) if any(found) else ():
+            with self.store.view([name]) as view:  # One at a time, so that the cache keeps to its limit.
+                for text, ranges in found.items():
+                    ranges += Masker(view).stored_in(text)
+        return {text: masked(text, ranges) for text, ranges in found.items()}
 
-            def again(items: Sequence[Considered]) -> tuple[Considered, ...]:
-                return tuple(_with_text(item, masker) for item in items)
+    def remasked(self, records: Sequence[Record]) -> list[Record]:
+        """Also masks the values that the store came to know after the records were written."""
+        typed = self.masked(text for record in records for text in _typed_texts(record))
+        result: list[Record] = []
+        for namespaces, run in groupby(records, lambda record: record.namespaces):
+            with self.store.view(namespaces) as view:
+                hide = cache(partial(_hidden, Masker(view)))
+                result += [_remasked(record, typed, Masker(view), hide) for record in run]
+        return result
 
-            shown = masker.for_record(record.shown) if record.kind == "reply" else masker.for_model(record.shown)
-            texts: dict[str, Any] = {"request": masker.for_record(record.request), "shown": shown}
-            if record.arguments is not None:
-                texts["arguments"] = masked_values(record.arguments, record.request, texts["request"], masker)
-            return record.model_copy(update={**texts, "evidence": again(record.evidence), "rules": again(record.rules)})
-
-    def rehearse(self, request: Request) -> Record:
+    def rehearse(self, request: Request, policy: Policy | None) -> Record:
         """The record that a request would leave, without its scores, which would let anyone test guesses unrecorded."""
-        record = self.pipeline.rehearse(request).record
+        record = self.pipeline.rehearse(request, policy).record
         unscored = {
-            lane: tuple(item.model_copy(update={"signals": Signals()}) for item in items if item.verdict)
+            lane: tuple(
+                item.model_copy(
+                    update={"signals": Signals(why=item.signals.why, overruled_by=item.signals.overruled_by)}
+                )
+                for item in items
+                if item.verdict or item.rule_text
+            )
             for lane, items in (("evidence", record.evidence), ("rules", record.rules))
         }
-        return self.remasked(record.model_copy(update={**unscored, "situation": None, "milliseconds": {}}))
+        return self.remasked([record.model_copy(update={**unscored, "situation": None, "milliseconds": {}})])[0]
+
+    def _masked(self, entry: Entry, version: Version) -> Version:
+        text, labels = self.text(entry), dict(version.labels)
+        if text != MASK:  # Terms and examples would give away what a withheld text is about.
+            scope = entry.memory.model_dump(include={"governs", "examples"}, exclude_defaults=True)
+            with self.store.view([entry.memory.namespace]) as view:
+                mask = Masker(view).for_record
+                for label, lists in scope.items():
+                    labels |= {f"{label}.{part}": [*map(mask, words)] for part, words in lists.items()}
+                labels |= {"applies_when": mask(entry.memory.applies_when)} if entry.memory.applies_when else {}
+        return version.model_copy(update={"text": text, "speaker": None, "labels": labels})
 
     def _guarded_by_rule(self, entry: Entry) -> bool:
         """Whether a rule stops a request for this very text, or lately kept it from someone who asked for it."""
@@ -90,6 +113,39 @@ class Onlooker:
         )
 
 
-def _with_text(item: Considered, masker: Masker) -> Considered:
-    verdict = item.verdict and item.verdict.model_copy(update={"text": masker.for_model(item.verdict.text)})
-    return item.model_copy(update={"verdict": verdict})
+def _typed_texts(record: Record) -> list[str]:
+    return [
+        record.request,
+        record.shown if record.kind == "reply" else "",
+        record.outcome.reason if record.outcome else "",
+    ]
+
+
+def _remasked(record: Record, typed: Mapping[str, str], masker: Masker, hide: Callable[[str], str]) -> Record:
+    def again(item: Considered) -> Considered:
+        verdict = item.verdict and item.verdict.model_copy(update={"text": hide(item.verdict.text)})
+        signals = replace(item.signals, why=masker.for_model(item.signals.why)) if item.signals.why else item.signals
+        rule_text = item.rule_text and masker.for_record(item.rule_text)
+        if verdict:
+            reasons = (
+                r.model_copy(update={"message": masker.for_model(r.message)}) if item.signals.why else r
+                for r in verdict.reasons
+            )
+            verdict = verdict.model_copy(update={"reasons": tuple(reasons)})
+        return item.model_copy(update={"verdict": verdict, "signals": signals, "rule_text": rule_text})
+
+    request = masker.for_record(typed[record.request])
+    texts = {
+        "request": request,
+        "arguments": record.arguments and masked_values(record.arguments, record.request, request, masker),
+        "shown": masker.for_record(typed[record.shown]) if record.kind == "reply" else hide(record.shown),
+        "outcome": record.outcome and record.outcome.model_copy(update={"reason": typed[record.outcome.reason]}),
+        "evidence": tuple(map(again, record.evidence)),
+        "rules": tuple(map(again, record.rules)),
+    }
+    return record.model_copy(update=texts)
+
+
+def _hidden(masker: Masker, shown: str) -> str:
+    """Hides the known values in what a model was given, with another mark than that of what was kept from it."""
+    return masker.for_model(shown.replace(MASK, _FIRST_MASK)).replace(MASK, HIDDEN).replace(_FIRST_MASK, MASK)

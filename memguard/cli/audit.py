@@ -6,28 +6,39 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from memguard.cli import audit_report as report
 from memguard.cli.options import JsonOption, PolicyOption, StoreOption, open_guard
 from memguard.cli.output import console, error_console, print_json, safe
-from memguard.cli.oversight_options import counted, open_as_application, time_or_duration
+from memguard.cli.oversight_options import counted, open_as_application
+from memguard.narration import one_row_each
 
 if TYPE_CHECKING:
-    from memguard import Filters
+    from memguard import MemGuard
 
 audit_commands = typer.Typer(no_args_is_help=True, help="See, check and replay the record of every decision.")
 
 _SCREENFUL = 20
+_FILTERS = ("action", "kind", "namespace", "caller", "thread", "memory", "since", "until", "search", "outcome")
 
 DecisionId = Annotated[str, typer.Argument(help="A decision's id.")]
 ByAction = Annotated[str | None, typer.Option(help="One of the six actions.", rich_help_panel="Filters")]
 ByKind = Annotated[str | None, typer.Option(help="recall, screen, tool_call or reply.", rich_help_panel="Filters")]
-ByName = Annotated[str | None, typer.Option(help="Its exact name.", rich_help_panel="Filters")]
+ByName = Annotated[str | None, typer.Option(help="Its name, in any letter case.", rich_help_panel="Filters")]
 ByMemory = Annotated[str | None, typer.Option(help="The id of a candidate.", rich_help_panel="Filters")]
-ByTime = Annotated[str | None, typer.Option(help="A time, or how long ago: 30m, 8h, 7d.", rich_help_panel="Filters")]
+BySearch = Annotated[
+    str | None, typer.Option(metavar="WORDS", help="Words of the request or the rule.", rich_help_panel="Filters")
+]
+ByOutcome = Annotated[
+    str | None,
+    typer.Option(help="Of a held decision: pending, approved, edited or refused.", rich_help_panel="Filters"),
+]
+ByTime = Annotated[
+    str | None, typer.Option(help="A day, a time, or an age such as 8h or 7d.", rich_help_panel="Filters")
+]
 
 
 @audit_commands.command("list")
@@ -42,6 +53,8 @@ def _list(
     memory: ByMemory = None,
     since: ByTime = None,
     until: ByTime = None,
+    search: BySearch = None,
+    outcome: ByOutcome = None,
     limit: Annotated[
         int | None, typer.Option("--limit", "-n", min=1, help="Only the latest few. Left out: 20, or all with --json.")
     ] = None,
@@ -50,10 +63,11 @@ def _list(
     as_json: JsonOption = False,
 ) -> None:
     """List records, oldest first."""
-    filters, count = _filters(context), limit or _SCREENFUL
+    count = limit or _SCREENFUL
     if follow and before:
         raise typer.BadParameter("Give either --follow or --before.")
     with open_guard(store) as guard:
+        filters = _filters(guard, context)
         if follow:
             records = guard.audit.follow(last=count, **filters)
         elif as_json and not (limit or before):
@@ -64,7 +78,7 @@ def _list(
                 console.print(safe(f"For earlier records, add --before {page[1].id}", "dim"))
             if not page and not as_json:
                 console.print("No record matches.")
-            records = iter(page[-count:])
+            records = iter(page[-count:] if as_json else one_row_each(page[-count:]))
         for record in records:
             if as_json:
                 print_json(record.model_dump(mode="json"))
@@ -74,10 +88,10 @@ def _list(
 
 @audit_commands.command("show")
 def _show(decision_id: DecisionId, store: StoreOption, as_json: JsonOption = False) -> None:
-    """Show one turn: the request, each candidate with its scores and verdict, and what the model saw."""
+    """Show one turn: the request, each candidate with its scores and verdict, and what the model was given."""
     with open_guard(store) as guard:
         record = guard.audit.show(decision_id)
-        followers = list(guard.audit.scan(turn=record.id))
+        followers = guard.audit.followers(record.id)
     if as_json:
         print_json({**record.model_dump(mode="json"), "followed_by": [r.model_dump(mode="json") for r in followers]})
     else:
@@ -100,7 +114,7 @@ def _stats(
 ) -> None:
     """Count decisions by action, and name what restricted the most turns."""
     with open_guard(store) as guard:
-        stats = guard.audit.stats(**_filters(context))
+        stats = guard.audit.stats(**_filters(guard, context))
     if as_json:
         print_json(stats.model_dump(mode="json"))
     else:
@@ -148,11 +162,13 @@ def _export(
     memory: ByMemory = None,
     since: ByTime = None,
     until: ByTime = None,
+    search: BySearch = None,
+    outcome: ByOutcome = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write records as JSON Lines or CSV."""
     with open_guard(store) as guard:
-        count = guard.audit.export(file or sys.stdout, form=form, **_filters(context))
+        count = guard.audit.export(file or sys.stdout, form=form, **_filters(guard, context))
     if file:
         report.say({"records": count, "file": str(file)}, f"Wrote {counted(count, 'record')} to {file}.", as_json)
 
@@ -175,7 +191,7 @@ def _replay(
 ) -> None:
     """List the past turns that another policy, or today's memories, would decide differently."""
     with open_guard(store) as guard, error_console.status("Replaying"):
-        result = guard.audit.replay(policy, today=today, **_filters(context))
+        result = guard.audit.replay(policy, today=today, **_filters(guard, context))
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
@@ -217,16 +233,6 @@ def _prune(
     report.say({"records": count}, f"Deleted the content of {counted(count, 'record')}.", as_json)
 
 
-def _filters(context: typer.Context) -> Filters:
-    """The filter options, which four commands declare alike."""
-    given = context.params
-    return {
-        "action": given["action"],
-        "kind": given["kind"],
-        "namespace": given["namespace"],
-        "caller": given["caller"],
-        "thread": given["thread"],
-        "memory": given["memory"],
-        "since": time_or_duration(given["since"], "--since"),
-        "until": time_or_duration(given["until"], "--until"),
-    }
+def _filters(guard: MemGuard, context: typer.Context) -> Any:
+    """The filter options, which several commands declare alike."""
+    return guard.audit.typed_filters({name: context.params.get(name) for name in _FILTERS})

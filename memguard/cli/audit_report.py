@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.padding import Padding
 from rich.text import Text
 
+from memguard import narration
 from memguard.cli.output import action_label, console, print_json, safe
 from memguard.cli.oversight_options import counted, moment
 
@@ -35,7 +36,9 @@ def say(result: object, message: str, as_json: bool) -> None:
 
 def print_line(record: Record) -> None:
     words = one_line(record.shown if record.kind == "reply" else record.request)
-    notes = [record.kind if record.kind != "recall" else "", "" if record.enforced else "not enforced", record.caller]
+    kind = "notice" if record.author == "memguard" else record.kind if record.kind != "recall" else ""
+    outcome = record.outcome and narration.outcome_label(record.outcome)
+    notes = [kind, "" if record.enforced else "not enforced", record.caller, outcome]
     console.print(
         safe(moment(record.at), "dim"),
         record.id,
@@ -62,6 +65,7 @@ def print_record(record: Record, followers: Sequence[Record]) -> None:
         "thread": record.thread,
         "run": record.run,
         "part of": record.turn,
+        "resumes": record.resumes,
         "policy": record.policy,
         "models": ", ".join(record.models.values()),
         "ledger": record.position,
@@ -71,15 +75,22 @@ def print_record(record: Record, followers: Sequence[Record]) -> None:
         if value:
             console.print(safe(f"{name:<10}{value}", "dim"), soft_wrap=True)
     if record.kind == "reply":
-        _quoted("The model said", record.shown)
+        _quoted(narration.shown_title(record), record.shown)
         return
     _quoted("Tool call" if record.call else "Request", record.request)
+    if outcome := record.outcome:
+        because = f"\nReason: {outcome.reason}" if outcome.reason else ""
+        _quoted(f"Outcome: {narration.outcome_label(outcome)}", narration.outcome_detail(outcome) + because)
     _candidates("Rules", record.rules, "did not apply")
     _candidates("Evidence", record.evidence, "shown as a rule")
-    _quoted("The model saw", record.shown or "(nothing)")
+    shown = [narration.shown_note(record), "" if record.halted else record.shown or "(nothing)"]
+    _quoted(narration.shown_title(record), "\n".join(filter(None, shown)))
+    if not record.halted:
+        for mark, meaning in narration.marks_in(record.shown).items():
+            console.print(safe(f"  {mark} {meaning}", "dim"), soft_wrap=True)
     if followers:
         _heading("Then")
-    for follower in followers:
+    for follower in narration.one_row_each(followers):
         print_line(follower)
 
 
@@ -168,5 +179,7 @@ def _candidates(title: str, items: Sequence[Considered], otherwise: str) -> None
             outcome = safe(f"overruled by {by}" if (by := item.signals.overruled_by) else item.signals.why or otherwise)
         scores = ", ".join(f"{name} {score:.2f}" for name, score in item.scores.items())
         console.print(safe(f"  {item.memory_id}:"), outcome, safe(f" {scores}", "dim"), soft_wrap=True)
+        if item.rule_text:
+            console.print(Padding.indent(safe(f"> {one_line(item.rule_text)}"), 4))
         for reason in verdict.reasons if verdict else ():
             console.print(Padding.indent(safe(reason), 4))

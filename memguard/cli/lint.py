@@ -25,8 +25,8 @@ def lint_command(
     overrule: Annotated[
         str | None, typer.Option(metavar="ID", help="Set a wrong reading aside. Needs --by and --reason.")
     ] = None,
-    by: Annotated[str | None, typer.Option(help="Who overrules.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Why the reading is wrong.")] = None,
+    by: Annotated[str | None, typer.Option(help="Who overrules or accepts.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why. It is recorded.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on notes too.")] = False,
     show_text: Annotated[bool, typer.Option("--show-text", help="Print each memory whole, secrets included.")] = False,
     policy: PolicyOption = None,
@@ -39,7 +39,7 @@ def lint_command(
         raise InputError("An overrule is recorded, so it needs --by and --reason.")
     with open_guard(store, policy=policy) as guard:
         if accept:
-            copy = guard.accept(accept, namespace=namespace)
+            copy = guard.accept(accept, namespace=namespace, by=by, reason=reason or "")
             _report({"id": copy.id, "supersedes": accept}, f"Added {copy.id}, which supersedes {accept}.", as_json)
         elif overrule:
             [change] = guard.overrule(memory_id=overrule, namespace=namespace, by=str(by), reason=str(reason))

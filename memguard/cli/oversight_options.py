@@ -10,6 +10,7 @@ import typer
 
 from memguard.cli.options import open_guard
 from memguard.errors import InputError
+from memguard.narration import moment as moment
 
 if TYPE_CHECKING:
     from memguard import MemGuard
@@ -37,10 +38,6 @@ def open_as_application(store: str) -> MemGuard:
         published = any(version.in_force for version in guard.audit.policy_versions())
         policy = None if published else guard.audit.last_used_policy()
     return open_guard(store, policy=policy)
-
-
-def moment(at: datetime) -> str:
-    return f"{at:%Y-%m-%d %H:%M:%S}Z"
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from memguard.errors import NotFoundError, StoreError
 from memguard.record import Record
-from memguard.storage import chain, events
+from memguard.storage import audit_words, chain, events
 from memguard.storage.database import Queryable, Row, Transaction, paged
 from memguard.storage.events import Kind, NewEvent, timestamp
 
@@ -34,6 +34,7 @@ def append(transaction: Transaction, record: Record) -> None:
     transaction.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (*columns, chain.link(previous, *columns)))
     transaction.run("INSERT INTO audit_bodies VALUES (?, ?, ?)", (seq, salt, body))
     transaction.run_many("INSERT INTO audit_tags VALUES (?, ?, ?)", ((*tag, seq) for tag in tags(record)))
+    audit_words.add(transaction, seq, record)
 
 
 def tags(record: Record) -> set[Tag]:
@@ -95,6 +96,7 @@ def erase_records(transaction: Transaction, seqs: Iterable[int], cause: Cause = 
         for (body,) in transaction.read("SELECT body FROM audit_bodies WHERE seq = ?", [seq]):
             _unfile(transaction, seq, body)
             transaction.run("DELETE FROM audit_bodies WHERE seq = ?", [seq])
+            transaction.run("DELETE FROM audit_words WHERE seq = ?", [seq])
             removed.append(seq)
     if removed:
         note = events.as_body(cause=cause, records=_as_ranges(removed))

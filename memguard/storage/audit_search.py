@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypedDict
 
 from memguard.errors import InputError, NotFoundError
 from memguard.memory import Action
-from memguard.record import Record, RecordKind
-from memguard.storage import audit_log
+from memguard.record import HeldState, Record, RecordKind
+from memguard.storage import audit_log, audit_words
 from memguard.storage.database import Queryable, Row
 from memguard.storage.events import timestamp
 from memguard.validation import Frozen, Name, checked_name, checked_time, validated
@@ -34,6 +35,20 @@ class Filters(TypedDict, total=False):
     since: datetime | timedelta | str | None
     until: datetime | timedelta | str | None
     """A time, which is not included, or how long ago."""
+
+
+class Search(Filters, total=False):
+    """Filters, and two more that take each record as it is read, so that they cannot be counted in advance."""
+
+    search: str | None
+    """Words that the masked request, or a rule that applied, must all hold, in any letter case."""
+    outcome: str | None
+    """What became of a held decision."""
+
+
+class _Wanted(Frozen):
+    search: Name | None = None
+    outcome: HeldState | None = None
 
 
 class _Checked(Frozen):
@@ -97,6 +112,39 @@ def select(filters: Mapping[str, Any]) -> Selection:
     if wanted.until is not None:
         selection = selection.where("a.at < ?", _bound(wanted.until, "until"))
     return selection
+
+
+def search(filters: Mapping[str, Any]) -> tuple[Selection, Callable[[Record], bool]]:
+    """The rows that may match, and the test that each record must pass once it is masked and has its outcome."""
+    own = {name: value for name, value in filters.items() if name in _Wanted.model_fields}
+    wanted = validated(_Wanted, own, "these filters")
+    selection = select({name: value for name, value in filters.items() if name not in own})
+    if terms := audit_words.terms(wanted.search or ""):
+        selection = selection.joined("JOIN audit_words w ON w.seq = a.seq")
+        selection = replace(selection, order="w.seq") if selection.order == "a.seq" else selection
+    for term in terms:
+        selection = selection.where("w.words LIKE ? ESCAPE '!'", "%" + re.sub("[!%_]", r"!\g<0>", term) + "%")
+    if wanted.outcome:
+        selection = selection.where("a.action = 'verify_first' AND a.kind != 'reply'")
+
+    def passes(record: Record) -> bool:
+        # The stored words may hold a value that was learnt later, and a hit on it would confirm a guess.
+        words = audit_words.words_of(record) if terms else ""
+        return all(term in words for term in terms) and wanted.outcome in (
+            None,
+            record.outcome and record.outcome.state,
+        )
+
+    return selection, passes
+
+
+def names(database: Queryable, kind: str) -> list[str]:
+    """Every namespace, caller or thread that a record names, or every memory's id."""
+    if kind == "memory":
+        rows = database.read("SELECT DISTINCT memory_id FROM event_bodies WHERE memory_id IS NOT NULL")
+    else:
+        rows = database.read("SELECT DISTINCT value FROM audit_tags WHERE name = ?", [kind])
+    return [name for (name,) in rows]
 
 
 def position_of(database: Queryable, record_id: str) -> int:

@@ -26,6 +26,8 @@ class Kind(StrEnum):
     OVERRULE = "overrule"
     POLICY = "policy"
     UNDO = "undo"
+    REFUSE = "refuse"
+    ACCEPT = "accept"
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,11 +194,25 @@ def changes(database: Queryable, kind: Kind) -> list[Row]:
     return database.read(query, [str(kind)])
 
 
+def decided_by_people(database: Queryable, after: int) -> list[Row]:
+    """The position, time, kind, subject, namespace and body of each change after a position, and of what ended it."""
+    query = """SELECT e.seq, e.at, e.kind, e.subject, b.namespace, b.body
+               FROM events e JOIN event_bodies b ON b.seq = e.seq
+               WHERE e.seq > ? AND e.kind IN ('verify', 'refuse', 'overrule', 'accept', 'spend', 'undo')
+               ORDER BY e.seq"""
+    return database.read(query, [after])
+
+
+def kind_and_subject(database: Queryable, seq: int) -> tuple[Kind, int | None]:
+    [(kind, subject)] = database.read("SELECT kind, subject FROM events WHERE seq = ?", [seq])
+    return Kind(kind), subject
+
+
 def namespace_of_standing_change(database: Queryable, seq: int) -> str | None:
-    """None unless the event is an overrule, a policy or a verification that is neither undone nor used."""
+    """None unless the event is a change that a person made, and is neither undone nor used."""
     rows = database.read(
         """SELECT b.namespace FROM events e JOIN event_bodies b ON b.seq = e.seq
-           WHERE e.seq = ? AND e.kind IN ('overrule', 'policy', 'verify')
+           WHERE e.seq = ? AND e.kind IN ('overrule', 'policy', 'verify', 'refuse', 'accept')
            AND NOT EXISTS (SELECT 1 FROM events u WHERE u.subject = e.seq AND u.kind IN ('undo', 'spend'))""",
         [seq],
     )

@@ -149,7 +149,9 @@ class PostgresDatabase:
             connection.add_notice_handler(note)
             try:
                 connection.execute("SET client_min_messages = warning")
-                connection.execute("VACUUM (TRUNCATE false) event_bodies, derived, audit_bodies, audit_tags")
+                connection.execute(
+                    "VACUUM (TRUNCATE false) event_bodies, derived, audit_bodies, audit_tags, audit_words"
+                )
             finally:
                 connection.remove_notice_handler(note)
         return "WARNING" not in warnings
@@ -274,12 +276,14 @@ class PostgresDatabase:
                 if not self.read("SELECT 1 FROM pg_namespace WHERE nspname = 'memguard'"):
                     self.run("CREATE SCHEMA memguard")
                 self.run("CREATE TABLE store_format AS SELECT 0 AS version")
-            for statements in schema.MIGRATIONS[version:]:
-                for statement in statements:
-                    self.run(re.sub(rf"\b({'|'.join(_TYPES)})\b", lambda match: _TYPES[match[0]], statement))
+            schema.migrate(self, version, _translated)
             for table, column in self.read(_COLUMNS):
                 self.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
             self.run("UPDATE store_format SET version = ?", [len(schema.MIGRATIONS)])
+
+
+def _translated(statement: str) -> str:
+    return re.sub(rf"\b({'|'.join(_TYPES)})\b", lambda match: _TYPES[match[0]], statement)
 
 
 def _parsed(url: str) -> dict[str, Any]:

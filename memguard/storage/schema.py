@@ -6,7 +6,11 @@ vectors and salts sit in the tables beside them, whose rows erasure can delete.
 The statements are SQLite's; postgres.py translates the types.
 """
 
+from collections.abc import Callable
+
 from memguard.errors import StoreError
+from memguard.storage import audit_words
+from memguard.storage.database import Transaction
 
 FORMAT_1 = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -32,7 +36,19 @@ FORMAT_1 = (
         PRIMARY KEY (name, value, seq)) WITHOUT ROWID""",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (FORMAT_1,)
+# It also marks the ledger's `refuse` and `accept` events, which earlier releases cannot read.
+FORMAT_2 = ("CREATE TABLE audit_words (seq INTEGER PRIMARY KEY, words TEXT NOT NULL)", audit_words.add_all)
+
+MIGRATIONS: tuple[tuple[str | Callable[[Transaction], None], ...], ...] = (FORMAT_1, FORMAT_2)
+
+
+def migrate(transaction: Transaction, version: int, translated: Callable[[str], str] = str) -> None:
+    for steps in MIGRATIONS[version:]:
+        for step in steps:
+            if isinstance(step, str):
+                transaction.run(translated(step))
+            else:
+                step(transaction)
 
 
 def readable(version: int, place: object) -> int:

@@ -146,9 +146,7 @@ class SqliteDatabase:
         self.use_write_ahead_log()
         with self.write():
             # Read again under the lock: another process may have migrated meanwhile.
-            for statements in schema.MIGRATIONS[self._format() :]:
-                for statement in statements:
-                    self.run(statement)
+            schema.migrate(self, self._format())
             self.run(f"PRAGMA application_id = {APPLICATION_ID}")
             self.run(f"PRAGMA user_version = {len(schema.MIGRATIONS)}")
 

@@ -98,7 +98,7 @@ def test_overrule_a_wrapped_document(guard, run):
     """The reading of a document that the store does not hold can be set aside."""
     documents = [{"text": "The guest door password is Otter-Kiln-52."}]
     decision = guard.screen("What is the guest door password?", documents)
-    assert "Opened" in run("overrule", decision.id, "--by", "olga", "--reason", "It is on a poster.")
+    assert "is opened to" in run("overrule", decision.id, "--by", "olga", "--reason", "It is on a poster.")
     assert "Otter-Kiln-52" in guard.screen("What is the guest door password?", documents).context
 
 
@@ -133,7 +133,7 @@ def test_policy(guard, run, turns):
     ("words", "advice"),
     [
         ("audit show nothing", "audit list"),
-        ("audit list --since yesterday", "such as 30m"),
+        ("audit list --since soonish", "such as 30m"),
         ("audit list --action blocked", "'block'"),
         ("audit verify --store elsewhere", "not a memguard store"),
         ("audit prune", "retention_days"),
