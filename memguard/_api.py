@@ -20,7 +20,7 @@ from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
 from memguard.reading.types import Passage, Reading, Span
-from memguard.record import HIDDEN, Considered, HeldOutcome, Record, Signals, Situation
+from memguard.record import HIDDEN, Considered, HeldOutcome, KeptDocument, Record, Signals, Situation
 from memguard.storage.audit_search import Filters, Search
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
 from memguard.storage.integrity import Fault, Integrity
@@ -52,6 +52,7 @@ __all__ = [
     "InputError",
     "Integrity",
     "Items",
+    "KeptDocument",
     "MemGuard",
     "MemGuardError",
     "Memory",

@@ -78,8 +78,10 @@ class Considered(Frozen):
     signals: Signals
     verdict: Verdict | None
     """None for a rule that nearly applied, and for evidence that was shown as a rule."""
-    rule_text: str = ""
-    """For a stored rule that applied, was dismissed or was overruled: its words, as someone with no role sees them."""
+    source: str | None = None
+    """Where its text came from, with values masked."""
+    wording: str = ""
+    """For a rule that applied, was dismissed or was overruled: its sentence, with values masked."""
 
     @property
     def scores(self) -> dict[str, float]:
@@ -100,6 +102,20 @@ class HeldOutcome(Frozen):
     expires_at: datetime | None = None
     led_to: str | None = None
     """The decision that used the approval, or that judged the edited call."""
+
+
+class KeptDocument(Frozen):
+    """A wrapped retriever's document, as far as someone with no role may see it. It holds no withheld value."""
+
+    id: str
+    text: str
+    """With a mask in place of each range in `hidden`."""
+    labels: dict[str, Any]
+    """Fields of Memory, such as `source` and `trust`."""
+    hidden: tuple[tuple[int, int], ...] = ()
+    """Ranges of the document's own text."""
+    reading: dict[str, Any] | None = None
+    """Where anything is hidden: the fields of its Reading, since what is left of the text would read differently."""
 
 
 class Record(Frozen):
@@ -130,6 +146,8 @@ class Record(Frozen):
     situation: Situation | None = None
     evidence: tuple[Considered, ...] = ()
     rules: tuple[Considered, ...] = ()
+    documents: tuple[KeptDocument, ...] = ()
+    """What a wrapped retriever found."""
     shown: str = ""
     """What the model was shown, or for a reply what it said, with guarded text left out."""
     policy: str = ""

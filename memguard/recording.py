@@ -8,13 +8,12 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from memguard import limits
+from memguard import excerpts, limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
-from memguard.gate.rulings import shown_rule
 from memguard.gate.text import MASK
 from memguard.index.masker import Masker
-from memguard.memory import Action, Caller, Key
+from memguard.memory import Action, Key
 from memguard.policy import Policy
 from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
@@ -23,7 +22,6 @@ from memguard.storage.database import Database
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
-_OPENS_NOTHING = Policy()
 _LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
@@ -51,12 +49,13 @@ def record(
     decision: Decision,
     *,
     masked_request: str,
+    labels: excerpts.Labels,
     **provenance: Any,
 ) -> Outcome:
     """`provenance` holds the record's masked `arguments`, and its `policy`, `models`, `position` and `milliseconds`."""
     judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
-    # The spare evidence that the gate did not need played no part.
-    evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
+    if request.kind == "recall":  # The spare evidence that the gate did not need played no part.
+        evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
     opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
     unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
     shown = decision.context
@@ -79,8 +78,9 @@ def record(
         tool=request.tool_call.name if request.tool_call else None,
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
-        evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
-        rules=_considered(matches.rules, decision.rules, unkept, {}),
+        evidence=_considered(evidence, decision.evidence, unkept, matches.guards, labels),
+        rules=_considered(matches.rules, decision.rules, unkept, {}, labels),
+        documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
         format=FORMAT,
         halted=decision.enforced_action in request.halts_on
@@ -141,8 +141,10 @@ def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> 
         format=FORMAT,
         author=author,
         evidence=tuple(
-            item.model_copy(update={"verdict": None, "signals": Signals(), "rule_text": ""}) for item in items
+            Considered(memory_id=i.memory_id, namespace=i.namespace, seq=i.seq, signals=Signals(), verdict=None)
+            for i in items
         ),
+        documents=turn.documents,
         shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
     )
     with store.database.write() as transaction:
@@ -155,6 +157,7 @@ def _considered(
     verdicts: Sequence[Verdict],
     unkept: Sequence[Verdict],
     guards: Mapping[Key, str],
+    labels: excerpts.Labels,
 ) -> tuple[Considered, ...]:
     placeholder = {"text": RELEASED, "released": True}
     by_key = {v.key: v.model_copy(update=placeholder) if v in unkept else v for v in verdicts}
@@ -167,17 +170,17 @@ def _considered(
                 guarded_by=guards.get(item.memory.key), **{name: getattr(item, name) for name in SIGNALS[type(item)]}
             ),
             verdict=by_key.get(item.memory.key),
-            rule_text=_rule_text(item, judged=item.memory.key in by_key),
+            source=labels.get(item.memory.key, {}).get("source"),
+            wording=_wording(item, judged=item.memory.key in by_key),
         )
         for item in candidates
     )
 
 
-def _rule_text(item: Candidate, *, judged: bool) -> str:
-    """A verdict has no words for a rule that is only observed, or was approved, and people search by them."""
-    if not isinstance(item, RuleMatch) or not item.arrival or item.repeats_opened:
-        return ""
-    return shown_rule(item, Caller(), _OPENS_NOTHING) if judged or item.why or item.overruled_by else ""
+def _wording(item: Candidate, *, judged: bool) -> str:
+    if isinstance(item, RuleMatch) and (judged or item.why or item.overruled_by):
+        return excerpts.wording(item)
+    return ""
 
 
 def _spent(candidates: Sequence[Candidate], decision: Decision) -> tuple[tuple[str, int], ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby
 
-from memguard import limits
+from memguard import excerpts, limits
 from memguard.admin.history import Version, versions
 from memguard.decision import ReasonCode
 from memguard.gate.inputs import Evidence, Range
@@ -19,7 +19,7 @@ from memguard.index.relabelling import with_later_labels
 from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
-from memguard.record import HIDDEN, Considered, Record, Signals
+from memguard.record import HIDDEN, Considered, KeptDocument, Record, Signals
 from memguard.recording import masked_values
 from memguard.request import Request
 from memguard.storage import audit_search, events
@@ -78,7 +78,7 @@ class Onlooker:
                     update={"signals": Signals(why=item.signals.why, overruled_by=item.signals.overruled_by)}
                 )
                 for item in items
-                if item.verdict or item.rule_text
+                if item.verdict or item.wording
             )
             for lane, items in (("evidence", record.evidence), ("rules", record.rules))
         }
@@ -123,16 +123,16 @@ def _typed_texts(record: Record) -> list[str]:
 
 def _remasked(record: Record, typed: Mapping[str, str], masker: Masker, hide: Callable[[str], str]) -> Record:
     def again(item: Considered) -> Considered:
-        verdict = item.verdict and item.verdict.model_copy(update={"text": hide(item.verdict.text)})
-        signals = replace(item.signals, why=masker.for_model(item.signals.why)) if item.signals.why else item.signals
-        rule_text = item.rule_text and masker.for_record(item.rule_text)
+        verdict, signals = item.verdict, item.signals
         if verdict:
-            reasons = (
-                r.model_copy(update={"message": masker.for_model(r.message)}) if item.signals.why else r
-                for r in verdict.reasons
-            )
+            verdict = verdict.model_copy(update={"text": hide(verdict.text)})
+        if signals.why:  # It can quote the call's arguments, and a reason repeats it.
+            signals = replace(signals, why=masker.for_record(signals.why))
+        if verdict and signals != item.signals:
+            reasons = (r.model_copy(update={"message": masker.for_record(r.message)}) for r in verdict.reasons)
             verdict = verdict.model_copy(update={"reasons": tuple(reasons)})
-        return item.model_copy(update={"verdict": verdict, "signals": signals, "rule_text": rule_text})
+        words = {name: masker.for_record(text) for name in ("source", "wording") if (text := getattr(item, name))}
+        return item.model_copy(update={"verdict": verdict, "signals": signals, **words})
 
     request = masker.for_record(typed[record.request])
     texts = {
@@ -142,6 +142,7 @@ def _remasked(record: Record, typed: Mapping[str, str], masker: Masker, hide: Ca
         "outcome": record.outcome and record.outcome.model_copy(update={"reason": typed[record.outcome.reason]}),
         "evidence": tuple(map(again, record.evidence)),
         "rules": tuple(map(again, record.rules)),
+        "documents": tuple(_with_masks(document, masker) for document in record.documents),
     }
     return record.model_copy(update=texts)
 
@@ -149,3 +150,8 @@ def _remasked(record: Record, typed: Mapping[str, str], masker: Masker, hide: Ca
 def _hidden(masker: Masker, shown: str) -> str:
     """Hides the known values in what a model was given, with another mark than that of what was kept from it."""
     return masker.for_model(shown.replace(MASK, _FIRST_MASK)).replace(MASK, HIDDEN).replace(_FIRST_MASK, MASK)
+
+
+def _with_masks(document: KeptDocument, masker: Masker) -> KeptDocument:
+    labels = excerpts.with_masks(document.labels, masker)
+    return document.model_copy(update={"text": masker.for_record(document.text), "labels": labels})

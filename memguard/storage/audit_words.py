@@ -19,7 +19,7 @@ def folded(text: str) -> str:
 
 def words_of(record: Record) -> str:
     """The request, and the id and words of each rule that applied."""
-    rules = (f"{item.memory_id} {item.rule_text or item.verdict.text}" for item in record.rules if item.verdict)
+    rules = (f"{item.memory_id} {item.wording or item.verdict.text}" for item in record.rules if item.verdict)
     return folded(" ".join([record.request, *rules]))
 
 
