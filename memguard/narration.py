@@ -40,7 +40,7 @@ def outcome_detail(outcome: HeldOutcome) -> str:
     if outcome.at is None:
         if outcome.state == "pending":
             return "Nobody has approved or refused it."
-        return "Nobody approved it. This older record cannot say whether someone refused it."
+        return "This older record cannot say whether anyone approved or refused it."
     if outcome.state == "edited":
         sequel = "This call did not run. The edited one was judged in its place."
     elif outcome.state == "refused":

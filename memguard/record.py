@@ -93,7 +93,7 @@ class HeldOutcome(Frozen):
     """What became of a decision that was held for a person."""
 
     state: HeldState
-    """`unknown` is for a record of format 1 that nobody approved: its refusal would not have been kept."""
+    """`unknown` is for a record of format 1 with no later answer: approvals and refusals were not tied to it then."""
     by: str | None = None
     at: datetime | None = None
     reason: str = ""

@@ -19,7 +19,7 @@ class Outcomes:
     def added_to(self, record: Record) -> Record:
         outcome = self._latest.get(record.id)
         if outcome is None and record.held:
-            # The first format kept no refusals, so its silence does not mean that the decision still waits.
+            # The first release kept no refusals, and its approvals named no decision.
             outcome = HeldOutcome(state="pending" if record.format > 1 else "unknown")
         return record.model_copy(update={"outcome": outcome, "resumes": self._resumed.get(record.id)})
 

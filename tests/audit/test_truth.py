@@ -140,14 +140,12 @@ def test_erasing_a_caller_takes_the_reason_for_refusing_them(guard):
 def test_older_records_say_what_they_lack(tmp_path, run):
     store = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "release-0.1.0" / "store", tmp_path / "old")
     with MemGuard(store) as old:
-        held = {record.caller: record for record in old.audit.list(kind="recall")[::-1] if record.held}
+        held = [record for record in old.audit.scan() if record.held]
         [reply, *_] = old.audit.list(kind="reply")
-    assert [held[caller].outcome.state for caller in ("used", "unused", "undone")] == [
-        "approved",
-        "approved",
-        "unknown",
-    ]
-    assert "cannot say whether" in run("audit", "show", held["undone"].id, "--store", store)
+        assert {record.outcome.state for record in held} == {"unknown"}
+        old.refuse(held[0].id, by="dana")
+        assert outcome(old, held[0].id) == ("refused", "dana", "")
+    assert "cannot say whether" in run("audit", "show", held[1].id, "--store", store)
     assert "does not say whether a model wrote it" in run("audit", "show", reply.id, "--store", store)
 
 
