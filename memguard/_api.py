@@ -1,11 +1,12 @@
 """Every name that `memguard` exports: the facade, what it takes, and all that it returns."""
 
 from memguard.admin.audit_trail import AuditTrail
-from memguard.admin.change_log import PolicyVersion, StandingOverrule
+from memguard.admin.change_log import Change, PolicyVersion, StandingOverrule
 from memguard.admin.erasure import Receipt
 from memguard.admin.health import Check, Health
 from memguard.admin.history import Version
 from memguard.admin.lint import Finding
+from memguard.admin.previews import Preview
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
 from memguard.admin.report import Remedy, Report, ReportedCause, ReportedTurn, Tally
@@ -20,13 +21,14 @@ from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
 from memguard.reading.types import Passage, Reading, Span
-from memguard.record import Considered, KeptDocument, Record, Signals, Situation
-from memguard.storage.audit_search import Filters
+from memguard.record import HIDDEN, Considered, HeldOutcome, KeptDocument, Record, Signals, Situation
+from memguard.storage.audit_search import Filters, Search
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
 from memguard.storage.integrity import Fault, Integrity
 from memguard.wording import Wording
 
 __all__ = [
+    "HIDDEN",
     "MASK",
     "Access",
     "Action",
@@ -35,6 +37,7 @@ __all__ = [
     "AuditTrail",
     "Caller",
     "Cause",
+    "Change",
     "Check",
     "Considered",
     "Decision",
@@ -46,6 +49,7 @@ __all__ = [
     "Finding",
     "Governs",
     "Health",
+    "HeldOutcome",
     "InputError",
     "Integrity",
     "Items",
@@ -59,6 +63,7 @@ __all__ = [
     "Passage",
     "Policy",
     "PolicyVersion",
+    "Preview",
     "Reading",
     "Reason",
     "ReasonCode",
@@ -71,6 +76,7 @@ __all__ = [
     "Report",
     "ReportedCause",
     "ReportedTurn",
+    "Search",
     "Sensitive",
     "Shift",
     "Signals",

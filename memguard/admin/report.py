@@ -18,7 +18,6 @@ from memguard.decision import Reason, ReasonCode
 from memguard.errors import NotFoundError
 from memguard.gate.inputs import Range
 from memguard.gate.text import MASK, masked
-from memguard.index.masker import Masker
 from memguard.memory import DEFAULT_NAMESPACE, Action, Key, strictest
 from memguard.policy import Policy
 from memguard.record import Considered, Record
@@ -249,28 +248,22 @@ def _cause(onlooker: Onlooker, blames: list[_Blame]) -> ReportedCause:
     for blame in blames:
         asked.setdefault(blame.record.request, blame.record)
     examples = [*asked.values()][:_EXAMPLES]
-    found = (_text(onlooker, first), first.item.source or "", first.reason.message)
-    text, source, why = (_remasked(onlooker, first.record, words) for words in found)
+    text, source, why = _text(onlooker, first), first.item.source or "", first.reason.message
+    clean = onlooker.masked([text, source, why, *(record.request for record in examples)])
     return ReportedCause(
         kind=first.kind,
         action=strictest(blame.item.verdict.action for blame in blames if blame.item.verdict),
         namespace=first.item.namespace,
         memory_id=first.memory_id,
-        source=source or None,
-        text=text,
-        why="" if first.kind == "rule" else why,
+        source=clean[source] or None,
+        text=clean[text],
+        why="" if first.kind == "rule" else clean[why],
         stopped=effects["stopped"],
         cautioned=effects["cautioned"],
         masked=effects["masked"],
-        examples=tuple(ReportedTurn(id=r.id, request=_remasked(onlooker, r, r.request)) for r in examples),
+        examples=tuple(ReportedTurn(id=r.id, request=clean[r.request]) for r in examples),
         remedies=tuple(_remedies(first, blames)),
     )
-
-
-def _remasked(onlooker: Onlooker, record: Record, text: str) -> str:
-    """The store may have come to know a value since the record was written."""
-    with onlooker.store.view(record.namespaces) as view:
-        return Masker(view).for_record(text)
 
 
 def _text(onlooker: Onlooker, blame: _Blame) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -12,10 +12,10 @@ from memguard.cli.audit import ByName, ByTime, audit_commands
 from memguard.cli.audit_report import one_line
 from memguard.cli.options import JsonOption, StoreOption, open_guard
 from memguard.cli.output import action_label, console, error_console, print_json, safe
-from memguard.cli.oversight_options import counted, time_or_duration
+from memguard.cli.oversight_options import counted
 
 if TYPE_CHECKING:
-    from memguard import Report, ReportedCause, Tally
+    from memguard import Filters, Report, ReportedCause, Tally
 
 _TITLES = {"rule": "A rule", "value": "A value", "doubt": "A doubt", "label": "A label", "unread": "Unread text"}
 
@@ -32,9 +32,9 @@ def _report(
     as_json: JsonOption = False,
 ) -> None:
     """Say what enforcement would stop, by the rule or value that does it, and how to put each right."""
-    span = time_or_duration(since, "--since"), time_or_duration(until, "--until")
+    filters = {"namespace": namespace, "caller": caller, "since": since, "until": until}
     with open_guard(store) as guard, error_console.status("Reading the log"):
-        result = guard.audit.report(limit=limit, namespace=namespace, caller=caller, since=span[0], until=span[1])
+        result = guard.audit.report(limit=limit, **cast("Filters", guard.audit.typed_filters(filters)))
     if as_json:
         print_json(result.model_dump(mode="json"))
     elif result.turns.total or result.calls.total:
