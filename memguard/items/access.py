@@ -189,7 +189,7 @@ class Items:
                     renewing.append(store, renewal)
                 refresh = False
                 continue
-            outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, **provenance)
+            outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, labels={}, **provenance)
             with suppress(StaleError):
                 commit(store.database, outcome, gate.view.policy)
                 return shown
