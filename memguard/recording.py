@@ -15,14 +15,13 @@ from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
 from memguard.policy import Policy
-from memguard.record import Considered, Record, Signals, Situation
+from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
 from memguard.storage import audit_log, events, policies
 from memguard.storage.database import Database
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
-RELEASED = "[shown in full, and not kept in the record]"
 _LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
@@ -83,6 +82,9 @@ def record(
         rules=_considered(matches.rules, decision.rules, unkept, {}, labels),
         documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
+        format=FORMAT,
+        halted=decision.enforced_action in request.halts_on
+        and (decision.enforced or decision.action is not Action.BLOCK),
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
@@ -122,7 +124,7 @@ def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
         audit_log.append(transaction, kept)
 
 
-def record_reply(store: Store, decision_id: str, reply: str) -> None:
+def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> None:
     """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
     turn = audit_log.find(store.database, decision_id)
     reply = reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
@@ -136,6 +138,8 @@ def record_reply(store: Store, decision_id: str, reply: str) -> None:
         at=view.now,
         kind="reply",
         turn=turn.id,
+        format=FORMAT,
+        author=author,
         evidence=tuple(
             Considered(memory_id=i.memory_id, namespace=i.namespace, seq=i.seq, signals=Signals(), verdict=None)
             for i in items
@@ -167,10 +171,16 @@ def _considered(
             ),
             verdict=by_key.get(item.memory.key),
             source=labels.get(item.memory.key, {}).get("source"),
-            wording=excerpts.wording(item) if isinstance(item, RuleMatch) and item.memory.key in by_key else "",
+            wording=_wording(item, judged=item.memory.key in by_key),
         )
         for item in candidates
     )
+
+
+def _wording(item: Candidate, *, judged: bool) -> str:
+    if isinstance(item, RuleMatch) and (judged or item.why or item.overruled_by):
+        return excerpts.wording(item)
+    return ""
 
 
 def _spent(candidates: Sequence[Candidate], decision: Decision) -> tuple[tuple[str, int], ...]:
