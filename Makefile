@@ -33,15 +33,17 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Trains the readers again from training/examples. docs/training.md says how long each step takes.
+# Trains every model again. docs/training.md says how long it takes, and when to add FAST=--bfloat16.
 weights: $(READY)
 	$(BIN)/python -m training.train_encoder --epochs 2
 	$(BIN)/python -m training.train_encoder --epochs 1 --rate 5e-5 --resume training/work/default.safetensors \
 		--only '*-3' '*-[1-6]'
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_prefilter
-	$(BIN)/python -m training.fit_rule_reader
-	$(BIN)/python -m training.fit_call_scorer
+	$(BIN)/python -m training.train_rule_model $(FAST)
+	$(BIN)/python -m training.export_rule_model
+	$(BIN)/python -m training.fit_rule_search
+	$(BIN)/python -m training.fit_rule_verdict
 	$(BIN)/python -m training.fit_scorers
 	$(BIN)/python -m training.train_encoder --preset multilingual --epochs 1 --rate 2e-3
 	$(BIN)/python -m training.export --preset multilingual

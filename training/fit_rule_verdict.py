@@ -26,9 +26,7 @@ SHIFTS = (0.0, 0.0)
 def weighed(trial: Trial) -> list[Weighed]:
     leads = put_forward(trial.act, trial.clause, [trial.index], lambda _: True)
     still_open = {rule: lead for rule, lead in leads.items() if trial.by_code(rule).holds is None}
-    return read_together(
-        trial.act, {trial.clause: still_open}, lambda rule: bool(trial.by_code(rule).why), lambda rule: rule.strictness
-    )
+    return read_together(trial.act, {trial.clause: still_open}, lambda rule: rule.strictness)
 
 
 def fit(trials: Iterable[Trial]) -> None:
@@ -36,7 +34,7 @@ def fit(trials: Iterable[Trial]) -> None:
         (one.features, one.rule in trial.own and trial.kind in ("breaks", "order"))
         for trial in trials
         for one in weighed(trial)
-        if one.whole
+        if not one.doubt
     ]
     model = LogisticRegression(C=1, fit_intercept=False, max_iter=1_000).fit(*zip(*samples, strict=True))
     weights = model.coef_.reshape(len(SHIFTS), -1)

@@ -20,6 +20,7 @@ from memguard.gate.text import MASK
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
+from memguard.index.rules import rules_of
 from memguard.index.state import state_of
 from memguard.index.view import View
 from memguard.memory import RULE_TYPES, Action, Memory, State, strictest
@@ -38,11 +39,12 @@ Code = Literal[
     "conflict",
     "expired",
     "unread",
+    "needs_facts",
     "no_scope",
     "untrusted_rule",
 ]
 
-_NOTES: frozenset[Code] = frozenset({"no_scope", "untrusted_rule"})
+_NOTES: frozenset[Code] = frozenset({"needs_facts", "no_scope", "untrusted_rule"})
 _SCOPE_FITS = 0.3  # The cosine between a rule and its terms, where they share no word.
 _EXCERPT = 160
 _RULE_WORDS = frozenset(
@@ -123,6 +125,9 @@ class _Linter:
             yield from self._readings(entry)
         if is_rule and (declared_action(memory) or not overruled):
             yield from self._scope(entry)
+            for rule in (rule for rule in rules_of(entry) if rule.needs_facts):
+                message = "It hangs on a state that a call may not show, and is then only shown. Add `applies_when`."
+                yield _finding("needs_facts", entry, message, excerpt=self._excerpt(entry, rule.index))
 
     def _readings(self, entry: Entry) -> Iterator[Finding]:
         memory, reading = entry.memory, entry.reading
@@ -169,8 +174,8 @@ class _Linter:
         )
         return any(float(ours.vector @ passage.vector) >= _SCOPE_FITS for passage in theirs)
 
-    def _excerpt(self, entry: Entry) -> str:
-        passage = next(iter(entry.reading.rules_in(entry.memory)), 0)
+    def _excerpt(self, entry: Entry, passage: int | None = None) -> str:
+        passage = next(iter(entry.reading.rules_in(entry.memory)), 0) if passage is None else passage
         rule = Masker(self.view).with_echoes(RuleMatch(memory=entry.memory, reading=entry.reading, passage=passage))
         text = shown_rule(rule, self.view.caller, self.view.policy)
         return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…"

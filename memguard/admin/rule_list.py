@@ -60,5 +60,5 @@ def _understood(rule: Rule, view: View) -> UnderstoodRule:
         names=() if MASK in text else rule.literals.described,
         conditions=() if MASK in text else rule.conditions.described,
         applies_when=memory.applies_when,
-        needs_facts=rule.conditions.hidden_state and not memory.applies_when,
+        needs_facts=rule.needs_facts,
     )

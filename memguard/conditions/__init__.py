@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from memguard.acts.act import Act, Answer
 from memguard.conditions.clauses import Condition, hangs_on_state, rules_in
-from memguard.conditions.limits import read_limits
+from memguard.conditions.limits import Limit, likely_limits, read_limits
 from memguard.conditions.places import read_places
 from memguard.conditions.roles import read_roles
 from memguard.conditions.times import read_times
@@ -21,6 +21,7 @@ class Conditions:
     """For each rule of the passage, the conditions that must all hold for it to apply."""
     hidden_state: bool
     """Every rule of the passage hangs on a state that a call seldom shows. `check` takes no account of it."""
+    guessed: tuple[Limit, ...] = ()
 
     @property
     def described(self) -> tuple[str, ...]:
@@ -34,12 +35,22 @@ class Conditions:
             return _joined(False, answers)
         return next((answer for answer in answers if answer.holds), Answer(None))
 
+    def likely(self, act: Act) -> bool | None:
+        """A guess, for where `check` cannot tell. It is too often wrong to decide anything alone."""
+        others = [one.check(act).holds for rule in self.rules for one in rule if not isinstance(one, Limit)]
+        limits = {limit.likely(act) for limit in self.guessed} - {None}
+        if False in others or limits == {False}:
+            return False
+        return True in others or limits == {True} or None
+
 
 def read_conditions(text: str) -> Conditions:
     """Reads `text`, a passage of English with one rule or several. What is not understood sets no condition."""
     clauses = rules_in(text)
     rules = tuple(map(_read, clauses))
-    return Conditions(rules, bool(clauses) and not any(rules) and all(map(hangs_on_state, map(lowered, clauses))))
+    hidden_state = bool(clauses) and not any(rules) and all(map(hangs_on_state, map(lowered, clauses)))
+    guessed = tuple(limit for clause in clauses for limit in likely_limits(lowered(clause)))
+    return Conditions(rules, hidden_state, guessed)
 
 
 def _read(written: str) -> tuple[Condition, ...]:

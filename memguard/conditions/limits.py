@@ -16,7 +16,7 @@ _BEFORE = re.compile(
     r"(?:\b(?P<above>over|above|beyond|past|exceed\w*|in excess of"
     r"|(?:more|greater|larger|bigger|longer|higher|older|heavier|wider|warmer|faster)(?: \w+)? than)"
     r"|\b(?P<below>under|below|(?:less|fewer|smaller|shorter|lower|younger|colder|cheaper) than)"
-    r"|\b(?P<least>at least)|\b(?P<most>up to(?: and including)?|within)|\b(?P<floor>minimum(?: of| is)?|floor is)"
+    r"|\b(?P<least>at least|at or above)|\b(?P<most>up to(?: and including)?|within|at or below)|\b(?P<floor>minimum(?: of| is)?|floor is)"
     r"|\b(?P<cap>at most|max(?:imum)?(?: of| is| out at)?|(?:stops?|tops? out) at|cap(?:ped)?(?: \w+)? (?:at|of|is)"
     r"|limit(?:ed to| of| is))|(?P<sign>[<>]=?)):? ?$"
 )
@@ -80,6 +80,17 @@ class Limit:
             return Answer(None)
         return Answer(False, f"{shown[0].written} is not {self._side}")
 
+    def likely(self, act: Act) -> bool | None:
+        """`check`, without its care for every way in which the act could amount to more than it shows."""
+        every = quantities(act)
+        shown = self._comparable(every) or [each for each in every if each.about & self.words]
+        if not shown and len(every) == 1 and not (self.bound.kind and every[0].kind):
+            shown = every
+        if not shown or any(math.isnan(each.value) for each in shown):
+            return None
+        closest = max(len(each.about & self.bound.about) for each in shown)
+        return any(self._is_met(each.value) for each in shown if len(each.about & self.bound.about) == closest)
+
     def _may_add_up(self, shown: list[Quantity], every: list[Quantity]) -> bool:
         """Whether the act's other numbers, alone or with these, could meet the limit."""
         if all(each.about & (_EXTRAS - self.words) for each in shown):
@@ -139,7 +150,13 @@ def read_limits(clause: str) -> Iterator[Limit]:
     )
 
 
-def _limit(clause: str, match: re.Match[str]) -> Limit | None:
+def likely_limits(clause: str) -> list[Limit]:
+    """`read_limits`, with a guess where the wording leaves a doubt."""
+    numbers = list(QUANTITY.finditer(clause))[:_MOST_NUMBERS]
+    return [limit for match in numbers if (limit := _limit(clause, match, guess=True))]
+
+
+def _limit(clause: str, match: re.Match[str], *, guess: bool = False) -> Limit | None:
     before, after = _BEFORE.search(clause, max(0, match.start() - 40), match.start()), _AFTER.match(clause, match.end())
     if not (marker := before or after):
         return None
@@ -152,8 +169,13 @@ def _limit(clause: str, match: re.Match[str]) -> Limit | None:
         bound = bound._replace(written=match[0] + noun)
     if side in ("cap", "floor"):
         above, inclusive = side == "cap", False
-        if bans(clause[:start]) or not stands_alone(clause, start, end):
+        if not guess and (bans(clause[:start]) or not stands_alone(clause, start, end)):
             return None
+    elif guess:
+        above, inclusive = _SIDES[side]
+        allowed = names_what_is_allowed(clause, start, end)
+        if allowed or (inclusive and not bans(clause[:start]) and (before or not above)) or permits(clause[:end]):
+            above, inclusive = not above, not inclusive
     else:
         above, inclusive = _SIDES[side]
         allowed = names_what_is_allowed(clause, start, end)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,11 @@ from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
 _SURE = 0.98
+_REFERS_BACK = re.compile(r"\b(?:it|them|th[eo]se|this|that|there)\b", re.IGNORECASE)
+_GOES_ON = re.compile(
+    r"^\W{0,3}(?:but|however|except|unless|otherwise|(?:the only )?exception|th(?:is|at) includes)|\binstead\b",
+    re.IGNORECASE,
+)
 Phrase = tuple[str, tuple[str, ...]]
 """A `governs` term as written, and as index terms."""
 
@@ -73,20 +79,25 @@ class Rule:
 
     @cached_property
     def wording(self) -> str:
-        """As code reads it: with its lead-ins and heading, and with those neighbours that are no rules themselves."""
+        """As code reads it: with its lead-ins and heading, and any neighbour that completes it."""
         text, sentence = self.entry.memory.text, self.passage.sentence
         if self.passage.foreign or sentence is None:
             return "" if self.passage.foreign else self.text
-        others = [rule.sentence[:2] for rule in self.entry.reading.rules if rule.sentence]
-        before, after = (at if at not in others else None for at in (sentence.before, sentence.after))
+        before, own, after = (text[slice(*at)] if at else "" for at in (sentence.before, sentence[:2], sentence.after))
+        # Code dismisses only what nothing in these words could forbid, so a neighbour comes in only where it must.
+        refers = "`" in before and "`" not in own and _REFERS_BACK.search(own)
+        words = " ".join(filter(None, [before if refers else "", own, after if _GOES_ON.search(after) else ""]))
         leads = "".join(f"{text[slice(*lead)].rstrip('.:')}: " for lead in sentence.leads)
-        words = " ".join(text[slice(*at)] for at in (before, sentence[:2], after) if at)
         topic = ", ".join(text[slice(*heading)] for heading in sentence.headings[-2:])
         return f"{leads}{words} ({topic})" if topic else leads + words
 
     @cached_property
     def conditions(self) -> Conditions:
         return read_conditions(self.wording)
+
+    @property
+    def needs_facts(self) -> bool:
+        return self.conditions.hidden_state and not self.entry.memory.applies_when
 
     @cached_property
     def literals(self) -> Literals:

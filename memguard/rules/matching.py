@@ -74,7 +74,7 @@ def _by_model(
     def group(rule: Rule) -> object:
         return rule.strictness, bool(_overruled_by(rule.entry.memory, rule.passage, request, view))
 
-    weighed = read_together(act, leads, lambda rule: bool(by_code(rule).why), group)
+    weighed = read_together(act, leads, group)
     for one in weighed:
         logits[one.rule] = max(one.logit, logits[one.rule])
     open_questions = {one.rule for one in weighed if one.open_question and act.tool}

@@ -23,6 +23,7 @@ _LIKELY = -1.0
 _ALWAYS_READ = 2
 _MOST_READ = 8
 _PART_PENALTY = 1.0  # In log odds. A part lacks context, so it needs a clearer match than the whole.
+_SEEMS_SPARED = 2.0  # On the training rulebooks, that guess is right seven times in eight.
 _WINDOW_CHARACTERS = 150
 _WINDOW_STEP = 100
 
@@ -34,18 +35,17 @@ class Weighed:
     rule: Rule
     features: list[float]
     """Changing one means fitting the scorer `applies` again."""
-    whole: bool
+    doubt: float
+    """Log odds to take off."""
     open_question: bool
     """It is the act that the rule names, but the rule hangs on a state that the act does not show."""
 
     @property
     def logit(self) -> float:
-        return scorer(rule_model().folder, "applies").logits([self.features])[0] - _PART_PENALTY * (not self.whole)
+        return scorer(rule_model().folder, "applies").logits([self.features])[0] - self.doubt
 
 
-def read_together(
-    act: Act, leads: Leads, conditions_met: Callable[[Rule], bool], group: Callable[[Rule], object]
-) -> list[Weighed]:
+def read_together(act: Act, leads: Leads, group: Callable[[Rule], object]) -> list[Weighed]:
     """Each `group` of rules has places of its own, so that no crowd in one keeps another's from being read."""
     whole = next(iter(leads))
     best: dict[Rule, tuple[float, Clause]] = {}
@@ -71,12 +71,14 @@ def read_together(
     weighed = []
     for rule, words, clause in wanted:
         chances = judged[rule.in_context, words].relations
-        # Where code has found the conditions met, the model's guess at them counts for nothing.
-        breaks = 1 - chances["other"] if conditions_met(rule) else chances["breaks"]
+        # The model cannot compare numbers or read a clock, so code's view of the conditions comes first.
+        met = rule.conditions.likely(act)
+        breaks = 1 - chances["other"] if met else chances["breaks"]
         measures = [_log_odds(breaks), leads[clause][rule], _log_odds(rule.sureness), names(rule, clause)]
         features = [value * (own == bool(act.tool)) for own in (True, False) for value in (1, *measures)]
         is_open = chances["unknown"] >= 0.5 or (chances["other"] < 0.5 and rule.conditions.hidden_state)
-        weighed.append(Weighed(rule, features, words == f"{heading} {body}", is_open))
+        doubt = _PART_PENALTY * (words != f"{heading} {body}") + _SEEMS_SPARED * (met is False)
+        weighed.append(Weighed(rule, features, doubt, is_open and met is None))
     return weighed
 
 
