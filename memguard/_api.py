@@ -10,6 +10,7 @@ from memguard.admin.previews import Preview
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
 from memguard.admin.report import Remedy, Report, ReportedCause, ReportedTurn, Tally
+from memguard.admin.revising import Revision
 from memguard.admin.rule_list import UnderstoodRule
 from memguard.decision import Decision, Reason, ReasonCode, Verdict
 from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError, StoreError
@@ -76,6 +77,7 @@ __all__ = [
     "Report",
     "ReportedCause",
     "ReportedTurn",
+    "Revision",
     "Search",
     "Sensitive",
     "Shift",

@@ -64,6 +64,8 @@ class Grants:
     def __init__(self) -> None:
         self.verifications: dict[int, Verification] = {}
         self.overrules: dict[int, Overrule] = {}
+        self.documents: dict[str, str] = {}
+        """For the id of each memory that a sync copied, the id that a wrapped retriever's document of its text has."""
 
     def drop(self, seq: int) -> None:
         self.verifications.pop(seq, None)
@@ -75,7 +77,9 @@ class Grants:
         return next((v for v in found if request.now < v.expires_at and v.act in (None, request.act)), None)
 
     def overrules_of(self, memory_id: str, now: datetime) -> list[Overrule]:
-        found = (overrule for overrule in self.overrules.values() if overrule.memory_id == memory_id)
+        """A synced document is both stored and retrieved, and an overrule of either copy holds for both."""
+        text = self.documents.get(memory_id, memory_id)
+        found = (o for o in self.overrules.values() if self.documents.get(o.memory_id, o.memory_id) == text)
         return [overrule for overrule in found if overrule.expires_at is None or now < overrule.expires_at]
 
     def reading_overruled_by(self, memory_id: str, now: datetime) -> str | None:

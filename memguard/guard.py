@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self, get_args
 
 from memguard import limits, recording, results, writing
-from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex, tombstones
+from memguard.admin import backup, erasure, export, granting, health, history, lint, reindex, revising, tombstones
 from memguard.admin.audit_trail import AuditTrail
 from memguard.admin.erasure import Receipt
 from memguard.admin.granting import Expiry
@@ -20,6 +20,7 @@ from memguard.admin.health import Health
 from memguard.admin.history import Version
 from memguard.admin.lint import Finding
 from memguard.admin.reindex import Reindexed
+from memguard.admin.revising import Revision
 from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.decision import Decision
 from memguard.errors import InputError, StoreError
@@ -296,11 +297,19 @@ class MemGuard:
         Raises:
             InputError: A record is not valid, its id is taken, or it supersedes what it may not.
         """
-        memories = writing.as_memories(records, namespace)
-        if any("namespace" not in memory.model_fields_set for memory in memories):
-            self._namespace(None)
+        memories = self._as_memories(records, namespace)
         writing.add(self._store, memories, progress)
         return memories
+
+    def revise(
+        self, records: Iterable[MemoryLike], *, dry_run: bool = False, progress: Progress | None = None
+    ) -> Revision:
+        """`add_many` for the `records` of an edited source. It takes `progress`, and raises, as that does.
+
+        An overrule of a memory that they supersede passes to each of them that has the same rule or value, and
+        otherwise ends. With `dry_run`, nothing is stored.
+        """
+        return revising.revise(self._store, self._as_memories(records, None), dry_run=dry_run, progress=progress)
 
     def retract(self, memory_id: str, *, namespace: str | None = None, reason: str | None = None) -> None:
         """Records that a memory was never true, and the `reason`. Its text is kept, and never recalled.
@@ -543,6 +552,12 @@ class MemGuard:
         except Exception as error:
             self._errors[type(error).__name__] += 1
             raise
+
+    def _as_memories(self, records: Iterable[MemoryLike], namespace: str | None) -> list[Memory]:
+        memories = writing.as_memories(records, namespace)
+        if any("namespace" not in memory.model_fields_set for memory in memories):
+            self._namespace(None)
+        return memories
 
     def _namespace(self, namespace: str | None) -> str:
         return checked_namespaces(None, self.policy)[0] if namespace is None else checked_name(namespace, "namespace")

@@ -16,7 +16,7 @@ from memguard.forking import ForkSafeLock, Rank
 from memguard.grants import Overrule, Verification
 from memguard.index import embedder_check
 from memguard.index.deriving import entry_from, with_reading
-from memguard.index.documents import DocumentReader
+from memguard.index.documents import SYNCED, DocumentReader, document_id
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
@@ -263,6 +263,7 @@ class Store:
         with collector_paused():
             built = [entry_from(event, memory, own) for (event, memory), own in zip(added, readings, strict=True)]
             space.extend([entry for entry, _ in built], [vectors for _, vectors in built])
+        space.grants.documents |= {m.id: document_id(self.key, m.text) for _, m in added if SYNCED in m.metadata}
         for event in page:
             match event.kind:
                 case Kind.RETRACT:

@@ -37,11 +37,16 @@ def as_memories(records: Iterable[MemoryLike], namespace: str | None = None) -> 
 def add(store: Store, memories: Sequence[Memory], progress: Progress | None = None) -> None:
     if not memories:
         return
-    _replaced_positions(store.database, memories)  # Refuses a bad batch before the slow part.
+    check(store.database, memories)
     store.check_embedder()
     derived = derive(memories, store.embedder, store.reader, progress)
     with store.database.write() as transaction:
         append(store, transaction, memories, derived)
+
+
+def check(database: Queryable, memories: Sequence[Memory]) -> None:
+    """Refuses a bad batch, before the slow part."""
+    _replaced_positions(database, memories)
 
 
 def append(

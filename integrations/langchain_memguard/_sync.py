@@ -39,6 +39,9 @@ class SyncReport:
     unchanged: int
     erased: int = 0
     """Rules that were left out, because they were erased from the store."""
+    overrules_kept: int = 0
+    """Overrules of edited documents, whose own rule or value is as it was."""
+    overrules_ended: int = 0
 
 
 def sync_rules(
@@ -55,7 +58,7 @@ def sync_rules(
     """Copies the owner's documents that state rules into the guard, and follows their edits and deletions.
 
     The source is only read. An edited rule is superseded and a deleted one archived, all in one transaction.
-    A rule that was erased from the guard is not copied again.
+    A rule that was erased from the guard is not copied again. An overrule outlasts an edit elsewhere in its document.
 
     Args:
         guard: Where the rules go.
@@ -100,10 +103,10 @@ def sync_rules(
         for memory in gone
         if memory.id not in replaced
     ]
-    if not dry_run:
-        guard.add_many([*new, *archived])
+    revision = guard.revise([*new, *archived], dry_run=dry_run)
     added, unchanged = len(new) - len(replaced), len(standing) - len(gone)
-    return SyncReport(total, owned, added, len(replaced), len(archived), unchanged, sum(erased))
+    overrules = len(revision.kept), len(revision.ended)
+    return SyncReport(total, owned, added, len(replaced), len(archived), unchanged, sum(erased), *overrules)
 
 
 def source_name(folder: str | Path, collection: str) -> str:

@@ -13,6 +13,7 @@ from memguard.admin import quotations, tombstones
 from memguard.admin.erased_effects import LastingEffects
 from memguard.admin.quotations import Phrases
 from memguard.errors import InputError, NotFoundError, StoreError
+from memguard.index.documents import SYNCED
 from memguard.storage import audit_log, events, settings
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
@@ -20,7 +21,6 @@ from memguard.store import Store
 from memguard.validation import Frozen, checked_name
 
 _UNFINISHED = "unfinished-erasure-"  # A setting that stands from an erasure's commit until its files are clean.
-_SYNCED = "memguard_sync"  # The metadata key under which a sync notes where a memory came from.
 _NOT_REACHED = (
     "backups, exports and file-system snapshots made before now",
     "chat histories, checkpoints and traces kept by the application",
@@ -197,7 +197,7 @@ def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
 
 def _is_copy(one: dict[str, Any], other: dict[str, Any]) -> bool:
     """Of two memories that `supersedes` links: the same text relabelled, or two texts of one synced document."""
-    return one["text"] == other["text"] or all(_SYNCED in memory.get("metadata", {}) for memory in (one, other))
+    return one["text"] == other["text"] or all(SYNCED in memory.get("metadata", {}) for memory in (one, other))
 
 
 def _lasting_effects(store: Store, plan: _Plan) -> LastingEffects:

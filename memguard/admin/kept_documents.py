@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from memguard.gate.text import MASK
 from memguard.index.entry import Entry
+from memguard.index.view import View
 from memguard.memory import Memory
 from memguard.reading.types import Reading
 from memguard.record import KeptDocument, Record
@@ -24,6 +25,24 @@ def stand_in(document: KeptDocument) -> str:
     for start, end in document.hidden:
         text = text[:start] + _FILLER * (end - start) + text[start + len(MASK) :]
     return text
+
+
+def is_outdated(document_id: str, namespace: str, view: View) -> bool:
+    """Whether a sync has seen the document edited or deleted."""
+    space = view.spaces[namespace]
+    copies = [space.by_id[name] for name, text in space.grants.documents.items() if text == document_id]
+    return bool(copies) and all(view.state_of(copy).retired for copy in copies)
+
+
+def without_outdated_rules(store: Store, record: Record) -> Record:
+    """A document that is outdated no longer speaks for the owner. Its new version is among the store's rules."""
+    with store.view(record.namespaces) as view:
+        outdated = {kept.id for kept in record.documents if is_outdated(kept.id, record.namespaces[0], view)}
+    documents = tuple(
+        kept.model_copy(update={"labels": kept.labels | {"trust": "tool"}}) if kept.id in outdated else kept
+        for kept in record.documents
+    )
+    return record.model_copy(update={"documents": documents})
 
 
 def entries(store: Store, record: Record) -> dict[str, Entry]:

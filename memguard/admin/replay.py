@@ -102,6 +102,7 @@ def replay(
 
 def decided_today(store: Store, pipeline: Pipeline, record: Record, old: Policy, new: Policy) -> Outcome:
     """The turn against today's memories and overrules, and the documents that it had. Raises NotReplayableError."""
+    record = kept_documents.without_outdated_rules(store, record) if record.documents else record
     request = replace(_request(record, old, new), now=datetime.now(UTC))
     if any(item.signals.verified_by for item in (*record.rules, *record.evidence)):
         raise NotReplayableError("verified")  # Its verification is spent, so it would always seem to differ.

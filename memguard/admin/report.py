@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Literal
 
@@ -165,15 +164,13 @@ class _Corrections:
         self.policy = cache(partial(policies.find, database))
         published = (version for version in change_log.policy_versions(database) if version.in_force)
         self._published = next((self.policy(version.version) for version in published), None)
-        standing = change_log.overrules(database, None, datetime.now(UTC))
-        self._overruled_at = {(overrule.namespace, overrule.memory_id): overrule.id for overrule in standing}
-        self._is_retired = cache(self._look_up)
+        self._overruled_at, self._is_retired = cache(self._latest_overrule), cache(self._has_been_retired)
 
     def applied_to(self, record: Record) -> Record:
         old = self.policy(record.policy)
         new = self._published or old
         overruled = {(i.namespace, i.memory_id) for i in (*record.rules, *record.evidence) if i.signals.overruled_by}
-        undone = overruled - self._overruled_at.keys()
+        undone = not all(map(self._overruled_at, overruled))
         if undone or any(self._has_changed(blame, old, new) for blame in _blames(record, record)):
             with suppress(NotReplayableError):
                 return decided_today(self._store, self._pipeline, record, old, new).record
@@ -184,14 +181,21 @@ class _Corrections:
         involved = {(item.namespace, name) for name in (item.memory_id, blame.reason.memory_id) if name}
         return (
             (old.sensitive, old.thresholds) != (new.sensitive, new.thresholds)
-            or any(self._overruled_at.get(key, 0) > blame.record.position for key in involved)
+            or any(self._overruled_at(key) > blame.record.position for key in involved)
             or any(map(self._is_retired, involved))
         )
 
-    def _look_up(self, key: Key) -> bool:
+    def _latest_overrule(self, key: Key) -> int:
+        """Its position in the ledger, or 0 if none stands."""
         with self._store.view([key[0]]) as view:
-            entry = view.spaces[key[0]].by_id.get(key[1])
-            return entry is not None and (entry.retracted or view.state_of(entry).retired)
+            return max((o.id for o in view.spaces[key[0]].grants.overrules_of(key[1], view.now)), default=0)
+
+    def _has_been_retired(self, key: Key) -> bool:
+        namespace, memory_id = key
+        with self._store.view([namespace]) as view:
+            if entry := view.spaces[namespace].by_id.get(memory_id):
+                return entry.retracted or view.state_of(entry).retired
+            return kept_documents.is_outdated(memory_id, namespace, view)
 
 
 def _effect(record: Record) -> Effect | None:

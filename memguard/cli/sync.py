@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from memguard.cli.importing import print_overrules
 from memguard.cli.options import JsonOption, NamespaceOption, PolicyOption, StoreOption, open_guard
 from memguard.cli.output import console, print_json, safe
 from memguard.cli.progress import progress_bar
@@ -75,6 +76,7 @@ def sync_command(
     changes = f"{report.added} added, {report.changed} changed, {report.removed} removed, {report.unchanged} unchanged"
     console.print(safe(f"Documents: {report.documents}, of which the owner's: {report.owned}."))
     console.print(safe(f"Rules: {changes}.", "bold"))
+    print_overrules(report.overrules_kept, report.overrules_ended)
     if report.erased:
         console.print(safe(f"Skipped (erased from this store): {report.erased}"))
     if dry_run:

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +22,7 @@ from memguard.importing.knowledge_graph import is_graph, parse_graph
 from memguard.importing.langgraph import is_sqlite, parse_langgraph
 from memguard.importing.letta import is_letta, parse_letta
 from memguard.importing.notes import parse_notes
-from memguard.importing.rows import FileError, Format, Place, ReadOptions, Row, Rows, without_values
+from memguard.importing.rows import EmptyFileError, FileError, Format, Place, ReadOptions, Row, Rows, without_values
 from memguard.importing.shapes import find_rows
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
@@ -50,8 +50,19 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A file or folder that was passed over in reading a folder."""
+
+    path: Path
+    reason: str
+    detail: str = ""
+    keeps_memories: bool = True
+    """Whether a sync leaves alone what was imported from it before, since nobody knows what it says now."""
+
+
+@dataclass(frozen=True)
 class Contents:
-    """What a file holds: its entries in order, and a count of what was left out, by reason."""
+    """What a file or a folder holds: its entries in order, and a count of what was left out, by reason."""
 
     entries: list[Entry]
     skipped: Counter[str]
@@ -59,6 +70,10 @@ class Contents:
     """Set where the file is an export of a store."""
     items: Sequence[tuple[Copied, Place]] = ()
     """Those of a LangGraph store. They become entries only in view of the store that receives them."""
+    path: Path | None = None
+    """The file or folder, if it is one that a sync can follow: no export, and no database."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    left_out: Sequence[LeftOut] = ()
 
     @property
     def records(self) -> list[dict[str, Any]]:
@@ -73,7 +88,7 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
         FileError: Something is wrong or ambiguous, or there is no memory at all. It names the line.
     """
     path, options = Path(path), options or ReadOptions()
-    if options.format == "chroma" or path.is_dir() or path.name == DATABASE:
+    if is_chroma := options.format == "chroma" or path.is_dir() or path.name == DATABASE:
         found = parse_chroma(path, options.collection, options.rename)
     elif is_sqlite(path):
         items, expired = parse_langgraph(path, options)
@@ -88,10 +103,16 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
     if not found.rows:
         skipped = ", ".join(f"{reason}: {count}" for reason, count in found.skipped.items())
         cause = f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
-        raise FileError(Place(str(path)), cause)
+        raise EmptyFileError(Place(str(path)), cause)
     entries = to_entries(found.rows, options)
     distinct = without_repeats(entries)
-    return Contents(distinct, found.skipped + Counter({"repeat": len(entries) - len(distinct)}))
+    left_out = found.skipped + Counter({"repeat": len(entries) - len(distinct)})
+    return Contents(distinct, left_out, path=None if is_chroma else path, options=options)
+
+
+def has_known_format(path: Path) -> bool:
+    """Whether the file's name tells how to read it."""
+    return (path.suffix or path.name).lower() in _FORMATS
 
 
 def _parse(path: Path, text: str, options: ReadOptions) -> Rows:

@@ -77,6 +77,14 @@ class FileError(InputError):
         self.cause = cause
 
 
+class EmptyFileError(FileError):
+    """A file holds nothing."""
+
+
+class NoRecordsError(FileError):
+    """A file holds other data than memories, such as a configuration."""
+
+
 def without_values(error: InputError) -> str:
     """A validation error's message without the word that it refused. In a file that may be a secret, one cell off."""
     return _QUOTED_VALUE.sub("is unknown", str(error))

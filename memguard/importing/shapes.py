@@ -8,7 +8,7 @@ from memguard.importing import names, speakers
 from memguard.importing.chats import UNKNOWN_ITEM, Conversation, as_message, is_call_state
 from memguard.importing.fields import is_empty
 from memguard.importing.lookalikes import label_meant
-from memguard.importing.rows import FileError, Place, Row, Rows
+from memguard.importing.rows import FileError, NoRecordsError, Place, Row, Rows
 from memguard.importing.syntax import place_of
 
 _WRAPPERS = (
@@ -141,7 +141,7 @@ class _Finder:
                 return from_columns(item, place, self._rename)
             case dict():
                 return self._in_object(item, place, shared)
-        raise FileError(place, "holds a number or a truth value where a record should be")
+        raise NoRecordsError(place, "holds a number or a truth value where a record should be")
 
     def _in_object(self, item: dict[str, Any], place: Place, shared: dict[str, Any]) -> Rows:
         if all(map(is_empty, item.values())):
@@ -160,7 +160,7 @@ class _Finder:
                 if is_empty(self._renamed(value).get("id")):
                     value["id"] = key
             return self.in_list(list(item.values()), place, shared)
-        raise FileError(place, f"has no text, and no list named 'memories' or 'messages'; {names.NO_TEXT}")
+        raise NoRecordsError(place, f"has no text, and no list named 'memories' or 'messages'; {names.NO_TEXT}")
 
     def _in_wrapper(self, item: dict[str, Any], keys: list[str], place: Place, shared: dict[str, Any]) -> Rows:
         # A namespace or a label beside the list is meant for everything in it.

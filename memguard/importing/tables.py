@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from memguard.importing import names
-from memguard.importing.rows import FileError, Place
+from memguard.importing.rows import FileError, NoRecordsError, Place
 from memguard.importing.syntax import Located
 
 # The last is for a file of one column, whose commas are part of the text.
@@ -47,7 +47,7 @@ def _find_header(lines: list[str], place: Place, rename: Mapping[str, str]) -> _
                 known = {names.standard(cell, rename) for cell in cells} & {*names.FIELDS, *names.TEXT_NAMES}
                 found.append(_Header(number, delimiter, cells, len(known)))
     if not found:
-        raise FileError(place.at(1), f"no header names a column of text; add a header, and {names.NO_TEXT}")
+        raise NoRecordsError(place.at(1), f"no header names a column of text; add a header, and {names.NO_TEXT}")
     return max(found, key=lambda header: (header.known, len(header.cells) > 1))
 
 

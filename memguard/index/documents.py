@@ -15,6 +15,8 @@ from memguard.models import Vectors
 from memguard.reading.reader import Reader
 from memguard.reading.types import Reading
 
+SYNCED = "memguard_sync"
+"""The metadata key under which a sync notes which document a memory is a copy of."""
 _MOST_CACHED = 4_096
 
 

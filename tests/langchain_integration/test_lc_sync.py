@@ -88,3 +88,29 @@ def test_command(chroma, tmp_path):
     assert json.loads(sync("--owner", "doc_type=handbook", "--json").stdout)["added"] == 1
     with MemGuard(store) as guard:
         assert sync_rules(guard, chroma, owner=HANDBOOK).unchanged == 1
+
+
+@pytest.mark.parametrize("suspend", [False, True])
+@pytest.mark.parametrize("same_id", [False, True])
+def test_an_edit_elsewhere_keeps_the_overrule(empty, chroma, suspend, same_id):
+    """For the stored copy and the retrieved one, also where the collection is built anew. One undo ends it."""
+    retriever = GuardedRetriever(guard=empty, retriever=chroma.as_retriever(), owner=True)
+
+    def publish(day, name):
+        chroma.reset_collection()
+        chroma.add_texts([f"Backups are made every {day}. They go to the cellar.\n\n{RULE}"], ids=[name])
+        return sync_rules(empty, chroma, owner=True)
+
+    def action():
+        return retriever.invoke(FORBIDDEN)[0].metadata["memguard_turn_action"]
+
+    publish("Monday", "ops")
+    assert action() == "block"
+    empty.overrule(empty.recall(FORBIDDEN).id, by="olga", reason="It is a drill.", suspend=suspend)
+    assert action() == "answer"
+    report = publish("Friday", "ops" if same_id else "other")
+    assert (report.overrules_kept, report.overrules_ended, action()) == (1, 0, "answer")
+    assert empty.audit.report().turns.stopped == 0
+    [overrule] = empty.audit.overrules()
+    empty.undo(overrule.id, by="olga")
+    assert action() == "block"
