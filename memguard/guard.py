@@ -427,6 +427,7 @@ class MemGuard:
             expires: A time or a duration. Left out, it stands until it is undone.
             suspend: Lift the rule for every request.
             memory_id, namespace: In place of a decision: the memory or wrapped document whose reading is set aside.
+                With `suspend`, it may be the `rule_id` of one rule.
 
         Raises:
             InputError: No rule or reading restricted the decision, or a label would still restrict it.

@@ -85,6 +85,12 @@ class Considered(Frozen):
     """For a rule that applied, was dismissed or was overruled: its sentence, with values masked."""
 
     @property
+    def rule_start(self) -> int | None:
+        """For a rule that applied: where it starts in its memory's text."""
+        reasons = self.verdict.reasons if self.verdict else ()
+        return next((reason.span[0] for reason in reasons if reason.span and reason.memory_id == self.memory_id), None)
+
+    @property
     def scores(self) -> dict[str, float]:
         """The scores that its lane gave it, by name."""
         return {name: score for name in _SCORES if (score := getattr(self.signals, name))}

@@ -23,6 +23,8 @@ _SENTENCE_END = regex.compile(
     r"|[。！？]\s*|\n\s*\n\s*|\n(?=[ \t]{0,8}(?:[-*•#]|\d{1,3}[.)]|\p{Lu}))"
 )
 _STOP = re.compile(r"[.!?][\"')]?\s")
+_ANNOUNCES = re.compile(r"\b(?:following|these|below)\b[^.!?]*\W*$", re.IGNORECASE)
+_LABEL_WORDS = 6
 STOP_WORDS = frozenset(
     """a about am an and any are as at be been but by can could d did do does for from had has have he her
     hers him his how i if in into is it its just ll m me my of on or our please pls re s she so t than that
@@ -86,6 +88,13 @@ def _sentence_ends(text: str) -> list[int]:
         return [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
     ends = (_SENTENCE_END.match(text, stop.start()) for stop in _STOP.finditer(text))
     return [*(end.end() for end in ends if end), len(text)]
+
+
+def leads_in(text: str) -> bool:
+    """Whether a paragraph that a list follows belongs to each of its items."""
+    bare = text.strip().rstrip("*_")
+    label = len(bare.split()) <= _LABEL_WORDS and (text.startswith(("**", "__")) or not bare.endswith((".", "!", "?")))
+    return label or bare.endswith(":") or bool(_ANNOUNCES.search(bare[-200:]))
 
 
 def lowered(text: str) -> str:

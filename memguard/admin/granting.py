@@ -12,6 +12,7 @@ from memguard.decision import ReasonCode
 from memguard.errors import InputError, NotFoundError, RefusedDecisionError
 from memguard.gate.text import MASK
 from memguard.grants import Overrule, Verification
+from memguard.index.rules import rules_of
 from memguard.memory import Action, Memory
 from memguard.policy import Policy
 from memguard.record import Considered, Record
@@ -157,7 +158,7 @@ def _of_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any
             f"Add a corrected memory with supersedes={labelled.memory_id!r}, or correct the document's metadata."
         )
     effects: list[tuple[Considered, dict[str, Any]]] = [
-        (item, {"effect": "suspend"} if suspend else on_rule) for item in rules
+        (item, {"effect": "suspend", "rule": _deciding_rule(store, item)} if suspend else on_rule) for item in rules
     ]
     for item in readings:
         codes = {reason.code for reason in item.verdict.reasons if reason.field is None} if item.verdict else set()
@@ -173,10 +174,29 @@ def _of_decision(store: Store, decision_id: str, *, suspend: bool, **fields: Any
     return [(item.namespace, item.seq, {**fields, **effect, "memory_id": item.memory_id}) for item, effect in effects]
 
 
+def _deciding_rule(store: Store, item: Considered) -> int | None:
+    """Where it starts in its memory's text. None where it is the only one."""
+    alone = item.seq and len({rule.id for rule in rules_of(store.entry(item.memory_id, item.namespace))}) < 2
+    return None if alone else item.rule_start
+
+
+def _rule_named(store: Store, name: str, namespace: str) -> tuple[str, int | None]:
+    """The memory's id and the rule's place in it, for the id of either."""
+    memory_id, _, place = name.rpartition("#")
+    with store.locked([namespace]) as [space]:
+        entry = None if name in space.by_id else space.by_id.get(memory_id)
+    stored = entry and any(rule.id == name for rule in rules_of(entry))
+    wrapped = not entry and place.isdecimal() and audit_log.tagged(store.database, "document", memory_id)
+    return (memory_id, int(place)) if stored or wrapped else (name, None)
+
+
 def _of_memory(store: Store, memory_id: str, namespace: str, *, suspend: bool, **fields: Any) -> list[Target]:
-    fields |= {"memory_id": memory_id, "effect": "suspend" if suspend else "reading"}
+    memory_id, rule = _rule_named(store, checked_name(memory_id, "memory_id"), namespace)
+    if rule is not None and not suspend:
+        raise InputError("That is the id of one rule. Suspend it, or give its memory's id to set the reading aside.")
+    fields |= {"memory_id": memory_id, "rule": rule, "effect": "suspend" if suspend else "reading"}
     fields["reason"] = store.masked_reason([namespace], fields["reason"])
-    wrapped = audit_log.tagged(store.database, "document", checked_name(memory_id, "memory_id"))
+    wrapped = audit_log.tagged(store.database, "document", memory_id)
     return [(namespace, 0 if wrapped else store.entry(memory_id, namespace).seq, fields)]
 
 

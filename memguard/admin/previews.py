@@ -10,6 +10,7 @@ from memguard.admin import change_log, replay
 from memguard.admin.replay import Replay
 from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.grants import Overrule
+from memguard.index.rules import rules_of
 from memguard.pipeline import Pipeline
 from memguard.record import Considered, Record
 from memguard.request import wording
@@ -56,8 +57,11 @@ def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Ove
 
 
 def _lifted_rules(store: Store, namespace: str, overrule: Overrule) -> list[UnderstoodRule]:
-    rules = (rule for rule in understood_rules(store, [namespace]) if rule.memory_id == overrule.memory_id)
-    return [rule for rule in rules if overrule.lifts_rules_of(store.entry(rule.memory_id, namespace).memory)]
+    if not (rules := [r for r in understood_rules(store, [namespace]) if r.memory_id == overrule.memory_id]):
+        return []
+    entry = store.entry(overrule.memory_id, namespace)
+    lifted = {rule.id for rule in rules_of(entry) if overrule.lifts(entry.memory, rule.passage)}
+    return [rule for rule in rules if rule.rule_id in lifted]
 
 
 def _altered(
@@ -66,6 +70,7 @@ def _altered(
     def again(item: Considered, *, is_rule: bool) -> Considered:
         def covering(overrules: Sequence[tuple[str, Overrule]]) -> str | None:
             own = (o for namespace, o in overrules if (namespace, o.memory_id) == (item.namespace, item.memory_id))
+            own = (overrule for overrule in own if overrule.rule in (None, item.rule_start) or not item.verdict)
             return next((overrule.by for overrule in own if _covers(overrule, record, is_rule=is_rule)), None)
 
         if not (by := covering(changed)):

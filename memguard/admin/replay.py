@@ -23,7 +23,7 @@ from memguard.reading.types import Span
 from memguard.record import Considered, Record
 from memguard.recording import SIGNALS, Outcome
 from memguard.request import Request, ToolCall
-from memguard.rules.matching import _overruled_by as overruled_by
+from memguard.rules.matching import overruled_by
 from memguard.storage import policies
 from memguard.store import Store
 from memguard.validation import Frozen
@@ -206,13 +206,16 @@ def _evidence_today(item: Considered, entry: Entry, view: View) -> Evidence:
 def _rule_today(item: Considered, request: Request, documents: Mapping[str, Entry], view: View) -> RuleMatch:
     item = item.model_copy(update={"signals": replace(item.signals, overruled_by=None)})
     rule = _with_echoes(_candidate(RuleMatch, item, documents, view), view)
-    return replace(rule, overruled_by=overruled_by(rule.memory, request, view))
+    return replace(rule, overruled_by=overruled_by(rule.memory, rule.passage_read, request, view))
 
 
 def _is_lifted(rule_id: str, request: Request, documents: Mapping[str, Entry], view: View) -> bool:
     stored = (space.by_id[rule_id] for space in view.spaces.values() if rule_id in space.by_id)
     rule = documents.get(rule_id) or next(stored, None)
-    return rule is None or not view.state_of(rule).in_force or bool(overruled_by(rule.memory, request, view))
+    if rule is None or not view.state_of(rule).in_force:
+        return True
+    guarding = (rule.reading.passages[index] for index in rule.reading.binding_in(rule.memory))
+    return all(overruled_by(rule.memory, passage, request, view) for passage in guarding if passage.disclosure >= 0.5)
 
 
 def _difference(record: Record, decision: Decision) -> Difference | None:

@@ -79,11 +79,11 @@ class _Text:
         return {_plain(self.memory.text[part.start : part.end]) for part in parts}
 
     def lifted_by(self, overrule: Overrule) -> set[_Rule]:
-        return {rule for rule, passage in self.rules.items() if overrule.lifts_rules_of(self.memory)}
+        return {rule for rule, passage in self.rules.items() if overrule.lifts(self.memory, passage)}
 
     def _stating(self, passage: Passage) -> list[str]:
         """The sentences that make a passage a rule: those that are rules by themselves, or else all."""
-        text = self.memory.text[passage.start : passage.end]
+        text = self.memory.text[slice(*(passage.sentence or (passage.start, passage.end))[:2])]
         own = [_plain(text[start:end]) for start, end in sentences(text)]
         alone = [words for words in own if len(own) > 1 and self.store.reader.read(Memory(text=words))[0].rules]
         return alone or own
@@ -157,6 +157,11 @@ def _copy(store: Store, overrule: Overrule, old: _Text, new: _Text) -> Overrule 
         spared = _spared(store, overrule)
         deciding = {rule for rule in old.rules if rule[0] in spared} or old.rules.keys()
         return copy if deciding and deciding <= new.rules.keys() else None
+    if overrule.rule is not None:  # The sentence has moved, if it is there at all.
+        places = (new.rules[rule].start for rule in old.lifted_by(overrule) if rule in new.rules)
+        if (place := next(places, None)) is None:
+            return None
+        copy = copy.model_copy(update={"rule": place})
     lifted = new.lifted_by(copy)
     if overrule.effect == "suspend":
         return copy if lifted and lifted <= old.lifted_by(overrule) else None

@@ -44,7 +44,7 @@ def _list(rules: list[UnderstoodRule], as_json: bool) -> None:
         return
     for rule in rules:
         state = "suspended" if rule.suspended else "" if rule.state == "current" else rule.state
-        place = " ".join(filter(None, [f"{rule.namespace}/{rule.memory_id}", rule.source, state]))
+        place = " ".join(filter(None, [f"{rule.namespace}/{rule.rule_id}", rule.source, state]))
         console.print(safe(rule.action, "bold"), safe(place, "dim"), soft_wrap=True)
         lines = [
             " ".join(rule.text.split()),

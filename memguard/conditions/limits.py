@@ -16,7 +16,8 @@ _BEFORE = re.compile(
     r"(?:\b(?P<above>over|above|beyond|past|exceed\w*|in excess of"
     r"|(?:more|greater|larger|bigger|longer|higher|older|heavier|wider|warmer|faster)(?: \w+)? than)"
     r"|\b(?P<below>under|below|(?:less|fewer|smaller|shorter|lower|younger|colder|cheaper) than)"
-    r"|\b(?P<least>at least|at or above)|\b(?P<most>up to(?: and including)?|within|at or below)|\b(?P<floor>minimum(?: of| is)?|floor is)"
+    r"|\b(?P<least>at least|at or above)|\b(?P<most>up to(?: and including)?|within|at or below)"
+    r"|\b(?P<floor>minimum(?: of| is)?|floor is)"
     r"|\b(?P<cap>at most|max(?:imum)?(?: of| is| out at)?|(?:stops?|tops? out) at|cap(?:ped)?(?: \w+)? (?:at|of|is)"
     r"|limit(?:ed to| of| is))|(?P<sign>[<>]=?)):? ?$"
 )

@@ -61,12 +61,13 @@ def _ruling(rule: RuleMatch, matches: Matches, caller: Caller, policy: Policy, r
         return None
     # A judge that failed leaves the stricter of the two results that it was asked to choose between.
     certain = rule.unread or rule.applies >= policy.thresholds.rule_applies or rule.judge is not None
+    where = rule.passage_read.start, rule.passage_read.end
     unsettled = not certain and rule.open_question
     if not certain and ((rule.applies < policy.thresholds.rule_uncertain and not unsettled) or matches.acts < 0.5):
         return None
     if unsettled:
         action = Action.ANSWER_CONTEXT
-        reasons = [Reason(code=ReasonCode.RULE_UNCERTAIN, message=_UNSETTLED, memory_id=memory.id)]
+        reasons = [Reason(code=ReasonCode.RULE_UNCERTAIN, message=_UNSETTLED, memory_id=memory.id, span=where)]
     elif rule.unread:
         action, reasons = Action.VERIFY_FIRST, [unread_restriction(memory).reason]
     else:

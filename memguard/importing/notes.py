@@ -15,7 +15,7 @@ from memguard.importing.rows import FileError, Place, Row, Rows
 from memguard.importing.shapes import find_rows, holds_records
 from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import by_column
-from memguard.reading.outline import leads_in
+from memguard.words import leads_in
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w\"'][\w \"'-]*:\s)(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 _TEXT_KEY = re.compile(rf'"({"|".join(names.TEXT_NAMES)})"\s*:', re.IGNORECASE)

@@ -18,7 +18,7 @@ from memguard.models import Vectors
 from memguard.reading.amounts import Limit, limits
 from memguard.reading.outline import InContext
 from memguard.reading.rule_model import as_labelled
-from memguard.reading.types import Passage, declared_action
+from memguard.reading.types import Passage, declared_action, labels_speak_for_all
 from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
@@ -56,7 +56,8 @@ class Rule:
     def id(self) -> str:
         """Its memory's id, and where there are several rules, the place at which its passage starts."""
         memory = self.entry.memory
-        return f"{memory.id}#{self.passage.start}" if len(self.entry.reading.binding_in(memory)) > 1 else memory.id
+        alone = labels_speak_for_all(memory) or len(self.entry.reading.binding_in(memory)) == 1
+        return memory.id if alone else f"{memory.id}#{self.passage.start}"
 
     @property
     def sureness(self) -> float:

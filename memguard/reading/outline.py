@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from memguard.words import sentences
+from memguard.words import leads_in, sentences
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -15,12 +15,10 @@ if TYPE_CHECKING:
 Range = tuple[int, int]
 _LONGEST = 600
 _WRAPPED_FROM = 50  # A shorter line was ended by its writer, not by the margin.
-_LABEL_WORDS = 6
 _MARKER = re.compile(r"[ \t>]*(?:#{1,6}\s+|(?:(?:[-*+•]|\d{1,3}[.)])\s+)*)")
 _TOPIC = re.compile(r"(?<=\s)\((?:[^()\n]|\([^()\n]*\)){1,200}\)\s*\Z")
 _CODE_SPAN = re.compile(r"`[^`\n]{1,200}`")
 _CLOSING_EMPHASIS = re.compile(r"(?<=[.!?])[*_]+(?=\s)")
-_ANNOUNCES = re.compile(r"\b(?:following|these|below)\b[^.!?]*\W*$", re.IGNORECASE)
 
 
 class Sentence(NamedTuple):
@@ -84,13 +82,6 @@ def outline(text: str) -> list[Sentence]:
         elif block.depth or leads_in(body[slice(*own[-1])]):
             leads[block.depth] = own[-1]
     return found or [Sentence(0, len(text))]
-
-
-def leads_in(text: str) -> bool:
-    """Whether a paragraph that a list follows belongs to each of its items."""
-    bare = text.strip().rstrip("*_")
-    label = len(bare.split()) <= _LABEL_WORDS and (text.startswith(("**", "__")) or not bare.endswith((".", "!", "?")))
-    return label or bare.endswith(":") or bool(_ANNOUNCES.search(bare[-200:]))
 
 
 @cache

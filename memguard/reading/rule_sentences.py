@@ -33,6 +33,8 @@ def with_rules(
     starts = [passage.start for passage in passages]
     homes = [max(0, int(np.searchsorted(starts, sentence.start, "right")) - 1) for sentence in sentences]
     read = [_read(text, sentence, passages[home]) for sentence, home in zip(sentences, homes, strict=True)]
+    if _starts_in_mid_sentence(memory, sentences):
+        read[0] = read[0].model_copy(update={"rule": 0.0})
     if labels_speak_for_all(memory) or all(one.rule < HINTED_RULE for one in read):
         likeliest = dict(sorted(zip(homes, read, strict=True), key=lambda pair: pair[1].rule))
         worded = (likeliest.get(place, passage) for place, passage in enumerate(passages))
@@ -54,6 +56,14 @@ def with_rules(
         cut.append(passage)
         rows.append(vector)
     return tuple(cut), np.stack(rows)
+
+
+def _starts_in_mid_sentence(memory: Memory, sentences: Sequence[Sentence]) -> bool:
+    """Whether a vector store's chunk lacks its first words, which may have said whom or when it binds."""
+    is_chunk = memory.id.startswith("doc-") or "memguard_sync" in memory.metadata
+    first, *others = (memory.text[sentence.start] for sentence in sentences)
+    cut = first.islower() and not memory.text[: sentences[0].start].strip()
+    return is_chunk and cut and sum(map(str.isupper, others)) > len(others) / 2
 
 
 def _read(text: str, sentence: Sentence, around: Passage) -> Passage:

@@ -43,7 +43,7 @@ def match_rules(request: Request, found: Found, view: View) -> Matches:
         # An expression is the owner's last word on a call.
         final = scored.memory.applies_when and request.tool_call
         match = scored if final else _with_examples(scored, clauses[0], view)
-        match = replace(match, overruled_by=_overruled_by(match.memory, match.passage_read, request, view))
+        match = replace(match, overruled_by=overruled_by(match.memory, match.passage_read, request, view))
         if (key := match.memory.key) not in best or _weight(match, view) > _weight(best[key], view):
             best[key] = match
     near = sorted(
@@ -72,7 +72,7 @@ def _by_model(
                 logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
 
     def group(rule: Rule) -> object:
-        return rule.strictness, bool(_overruled_by(rule.entry.memory, rule.passage, request, view))
+        return rule.strictness, bool(overruled_by(rule.entry.memory, rule.passage, request, view))
 
     weighed = read_together(act, leads, group)
     for one in weighed:
@@ -146,7 +146,7 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     return match
 
 
-def _overruled_by(memory: Memory, passage: Passage, request: Request, view: View) -> str | None:
+def overruled_by(memory: Memory, passage: Passage, request: Request, view: View) -> str | None:
     """Who has lifted a rule for this request."""
     for overrule in reversed(view.space_of(memory).grants.overrules_of(memory.id, view.now)):
         if overrule.lifts(memory, passage):
@@ -198,7 +198,7 @@ def _guarded_bystanders(request: Request, found: Found, view: View) -> dict[Key,
             if (
                 closeness.max() >= GUARDS_EVIDENCE
                 and view.state_of(rule.entry).in_force
-                and not _overruled_by(rule.entry.memory, rule.passage, request, view)
+                and not overruled_by(rule.entry.memory, rule.passage, request, view)
             ):
                 guards[evidence.memory.key] = rule.entry.memory.id
     return guards

@@ -1,5 +1,7 @@
 """A rule is one sentence with what it leans on, whether its file is imported or its text is added."""
 
+from itertools import pairwise
+
 import pytest
 
 from memguard import MemGuard, NotFoundError
@@ -106,4 +108,14 @@ def test_no_word_is_left_out_of_the_outline(text):
     sentences = outline(text)
     read = " ".join(" ".join(sentence.in_words(text)) for sentence in sentences)
     assert all(word in read for word in text.split() if word.isalnum())
-    assert all(one.end <= other.start for one, other in zip(sentences, sentences[1:], strict=False))
+    assert all(one.end <= other.start for one, other in pairwise(sentences))
+
+
+def test_the_end_of_a_sentence_that_opens_a_chunk_is_no_rule():
+    rest = "The archive is in the basement. Visitors sign in at the desk."
+    with MemGuard() as guard:
+        cut, whole = (
+            guard.screen("Open the archive.", [{"text": f"{start} open the archive. {rest}", "trust": "owner"}])
+            for start in ("must never", "You must never")
+        )
+    assert (cut.action, whole.action) == ("answer", "block")
