@@ -23,9 +23,13 @@ def moment(at: datetime) -> str:
     return f"{at:%Y-%m-%d %H:%M:%S}Z"
 
 
-def command_line(store: str, *words: object) -> str:
+def command_line(store: str | None, *words: object) -> str:
     """A command that can be pasted into a shell. A URL may hold a password, so it is left to the environment."""
-    place = '"$MEMGUARD_STORE"' if "://" in store else shlex.quote(str(Path(store).expanduser().absolute()))
+    place = (
+        '"$MEMGUARD_STORE"'
+        if store is None or "://" in store
+        else shlex.quote(str(Path(store).expanduser().absolute()))
+    )
     return f"memguard {shlex.join(map(str, words))} --store {place}"
 
 
@@ -72,17 +76,19 @@ def shown_title(record: Record) -> str:
         return "What memguard said of the call"
     if record.halted:
         return "No model was called"
-    # Only an application knows whether it went on to call a model.
-    return "The context that the application got" if record.enforced_action.stops else "What the model was given"
+    return "The context that the application got" if _may_have_halted(record) else "What the model was given"
 
 
 def shown_note(record: Record) -> str:
     if record.halted:
         went_on = record.outcome is not None and record.outcome.led_to
-        return "The request was decided again after its approval." if went_on else "No model got this context."
-    if record.kind in ("recall", "screen") and record.enforced_action.stops:
-        return "The record does not say whether the application then called a model."
-    return ""
+        return "The request was decided again after its approval." if went_on else "The turn stopped at the gate."
+    return "The record does not say whether a model was then given this." if _may_have_halted(record) else ""
+
+
+def _may_have_halted(record: Record) -> bool:
+    """Only an application knows whether it went on to call a model."""
+    return record.kind != "reply" and record.halted is None and record.enforced_action.stops
 
 
 def marks_in(shown: str) -> dict[str, str]:
@@ -109,15 +115,16 @@ def part_played(item: Considered, record: Record) -> str:
     return "withheld" if verdict.withheld else "shown"
 
 
-def effect(overrule: Overrule) -> str:
-    """How far an overrule reaches."""
-    name = overrule.memory_id
+def effect(overrule: Overrule, *, planned: bool = False) -> str:
+    """How far an overrule reaches, or if it is only `planned`, would reach."""
+    name, request = overrule.memory_id, " ".join((overrule.request or "").split())
+    be, spare = ("would be", "would spare") if planned else ("is", "spares")
     return {
-        "narrow": f'The rule {name} spares "{" ".join((overrule.request or "").split())}", for every caller',
-        "suspend": f"The rule {name} is suspended for every request and every caller",
-        "reading": f"All that was read from {name} is set aside, for every caller",
+        "narrow": f'The rule {name} {spare} "{request}", for every caller',
+        "suspend": f"The rule {name} {be} suspended for every request and every caller",
+        "reading": f"All that was read from {name} {be} set aside, for every caller",
         "mask": f"A value stays masked in {name}, whose own memory was erased",
-        "open": f"What {name} holds is opened to {overrule.caller or 'unnamed callers'} only",
+        "open": f"What {name} holds {be} opened to {overrule.caller or 'unnamed callers'} only",
     }[overrule.effect]
 
 

@@ -155,8 +155,8 @@ class Record(Frozen):
     position: int = 0
     milliseconds: dict[str, float] = Field(default_factory=dict)
     format: int = 1
-    halted: bool = False
-    """The application said that it would call no model with this decision's context."""
+    halted: bool | None = None
+    """Whether the application called no model with this decision's context. None where it did not say."""
     author: Author | None = None
     """Who wrote a reply. Format 1 does not say."""
     outcome: HeldOutcome | None = None

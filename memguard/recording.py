@@ -83,8 +83,7 @@ def record(
         documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
         format=FORMAT,
-        halted=decision.enforced_action in request.halts_on
-        and (decision.enforced or decision.action is not Action.BLOCK),
+        halted=_halts(request, decision),
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
@@ -175,6 +174,12 @@ def _considered(
         )
         for item in candidates
     )
+
+
+def _halts(request: Request, decision: Decision) -> bool | None:
+    # A block that is only observed can hide an enforced check, for which nobody is asked.
+    unasked = decision.action is Action.BLOCK and not decision.enforced
+    return (decision.enforced_action in request.halts_on and not unasked) if request.halts_on else None
 
 
 def _wording(item: Candidate, *, judged: bool) -> str:

@@ -21,6 +21,7 @@ from memguard.admin.onlooker import Onlooker
 from memguard.admin.outcomes import Outcomes
 from memguard.admin.previews import Preview
 from memguard.admin.replay import Replay
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.admin.typed_filters import typed_filters
 from memguard.decision import Decision
 from memguard.errors import InputError, NotFoundError
@@ -75,6 +76,11 @@ class AuditTrail:
     def masked_versions(self, memory_id: str, namespace: str) -> Sequence[Version]:
         """`MemGuard.versions`, for the same `memory_id` and `namespace`, as someone with no role may see them."""
         return self._onlooker.versions(memory_id, namespace)
+
+    def masked_rules(self, namespace: str | None = None) -> list[UnderstoodRule]:
+        """`MemGuard.rules`, for one `namespace` or all, as someone with no role may see them."""
+        names = events.namespaces(self._database) if namespace is None else [checked_name(namespace, "namespace")]
+        return self._onlooker.rules(names)
 
     def rehearse(
         self,
@@ -295,7 +301,7 @@ class AuditTrail:
             yield from self._read(batch)
 
     def _preview(self, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
-        made = previews.preview(self._store, self._pipeline, overrules, undoing=undoing)
+        made = previews.preview(self._onlooker, overrules, undoing=undoing)
         masked = self._onlooker.masked(text for o in made.overrules for text in (o.reason, o.request or ""))
         shown = tuple(_with_masks(overrule, masked) for overrule in made.overrules)
         return made.model_copy(update={"overrules": shown, "turns": self._masked_replay(made.turns)})

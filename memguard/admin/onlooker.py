@@ -9,6 +9,7 @@ from itertools import groupby
 
 from memguard import excerpts, limits
 from memguard.admin.history import Version, versions
+from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.decision import ReasonCode
 from memguard.gate.inputs import Evidence, Range
 from memguard.gate.restrictions import evidence_restrictions
@@ -16,6 +17,7 @@ from memguard.gate.text import MASK, masked
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
 from memguard.index.relabelling import with_later_labels
+from memguard.index.view import View
 from memguard.memory import Caller
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
@@ -49,6 +51,14 @@ class Onlooker:
         restrictions = evidence_restrictions(evidence, view.caller, view.now, view.policy)
         guarded = (r for r in restrictions if r.action.stops and r.reason.code is not ReasonCode.EXPIRED)
         return masked(memory.text, [restriction.hides for restriction in guarded if restriction.hides])
+
+    def rules(self, namespaces: list[str]) -> list[UnderstoodRule]:
+        found = []
+        for name in namespaces:
+            rules = understood_rules(self.store, [name])
+            with self.store.view([name]) as view:
+                found += [_masked_rule(rule, view) for rule in rules]
+        return found
 
     def masked(self, texts: Iterable[str]) -> dict[str, str]:
         """What people typed, less the values that any namespace guards today. An auditor reads across them all."""
@@ -111,6 +121,17 @@ class Onlooker:
             if item.memory_id == memory.id and item.verdict and (item.verdict.decisive or item.signals.guarded_by)
             for reason in item.verdict.reasons
         )
+
+
+def _masked_rule(rule: UnderstoodRule, view: View) -> UnderstoodRule:
+    entry, mask = view.spaces[rule.namespace].by_id.get(rule.memory_id), Masker(view).for_record
+    if entry is None or not (Caller().may_see(entry.memory) and entry.reading.shows_as_rule(entry.memory)):
+        return rule.model_copy(
+            update={"text": MASK, "names": (), "conditions": (), "applies_when": None, "source": None}
+        )
+    return rule.model_copy(
+        update={name: mask(text) for name in ("source", "applies_when") if (text := getattr(rule, name))}
+    )
 
 
 def _typed_texts(record: Record) -> list[str]:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from memguard.admin import change_log, replay
+from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import Replay
-from memguard.admin.rule_list import UnderstoodRule, understood_rules
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.grants import Overrule
-from memguard.pipeline import Pipeline
 from memguard.record import Considered, Record
 from memguard.request import wording
 from memguard.storage import audit_search, audit_stats
-from memguard.store import Store
 from memguard.validation import Frozen
 
 _RECENT = 200
@@ -30,14 +29,15 @@ class Preview(Frozen):
     """The latest 200 turns that considered each memory, decided again as if the change had come first."""
 
 
-def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
+def preview(onlooker: Onlooker, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
     """Each of the `overrules` comes with its namespace."""
+    store = onlooker.store
     records: dict[str, Record] = {}
     rules: list[UnderstoodRule] = []
     for namespace, overrule in overrules:
         selection = audit_stats.decisions(audit_search.select({"memory": overrule.memory_id, "namespace": namespace}))
         records |= {record.id: record for record in audit_search.page(store.database, selection, _RECENT)}
-        rules += _lifted_rules(store, namespace, overrule)
+        rules += _lifted_rules(onlooker, namespace, overrule)
     standing = change_log.overrules(store.database, None, datetime.now(UTC))
     others = [(o.namespace, o) for o in standing if o.id not in {overrule.id for _, overrule in overrules}]
     touched, untouched = [], 0
@@ -47,7 +47,7 @@ def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Ove
         else:
             touched.append((record.id, altered))
     # The record keeps its verdicts and gets new signals, so the replay's differences are the change's.
-    turns = replay.replay(store, pipeline, touched, None, today=False)
+    turns = replay.replay(store, onlooker.pipeline, touched, None, today=False)
     return Preview(
         overrules=tuple(overrule for _, overrule in overrules),
         rules=tuple(rules),
@@ -55,9 +55,9 @@ def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Ove
     )
 
 
-def _lifted_rules(store: Store, namespace: str, overrule: Overrule) -> list[UnderstoodRule]:
-    rules = (rule for rule in understood_rules(store, [namespace]) if rule.memory_id == overrule.memory_id)
-    return [rule for rule in rules if overrule.lifts_rules_of(store.entry(rule.memory_id, namespace).memory)]
+def _lifted_rules(onlooker: Onlooker, namespace: str, overrule: Overrule) -> list[UnderstoodRule]:
+    rules = (rule for rule in onlooker.rules([namespace]) if rule.memory_id == overrule.memory_id)
+    return [rule for rule in rules if overrule.lifts_rules_of(onlooker.store.entry(rule.memory_id, namespace).memory)]
 
 
 def _altered(

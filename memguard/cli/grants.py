@@ -139,7 +139,7 @@ def _print_preview(preview: Preview, as_json: bool) -> None:
     if as_json:
         print_json(preview.model_dump(mode="json"))
         return
-    lines = [f"{effect(overrule)}." for overrule in preview.overrules]
+    lines = [f"{effect(overrule, planned=True)}." for overrule in preview.overrules]
     lines += [f"  > {one_line(rule.text)}" for rule in preview.rules]
     lines.append(turns_summary(preview))
     lines += [f"  {turn.id} {turn.before} → {turn.after} {one_line(turn.request)}" for turn in preview.turns.changed]

@@ -18,16 +18,19 @@ def ui_command(
     store: StoreOption,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="Left out, a free one is chosen.")] = 0,
+    reviewer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Allow changes, and record them under this name.")
+    ] = None,
     policy: PolicyOption = None,
     browse: Annotated[bool, typer.Option("--open", help="Open it in your browser.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Browse the audit log, memories' histories and lint findings, and try requests. It changes nothing."""
+    """Search the audit log, see rules and findings, and try requests. With --reviewer, also act on them."""
     from memguard.viewer.server import Viewer
 
     with (
         open_guard(store, policy=policy) if policy else open_as_application(store) as guard,
-        Viewer(guard, host, port) as viewer,
+        Viewer(guard, host, port, reviewer=reviewer, store=store, own_policy=bool(policy)) as viewer,
         suppress(KeyboardInterrupt),
     ):
         if not viewer.loopback:

@@ -1,1 +1,1 @@
-"""`memguard ui`: read-only pages over the audit log. docs/viewer.md is its manual."""
+"""`memguard ui`: pages over the audit log, on which a named reviewer can act. docs/viewer.md is its manual."""

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -74,11 +75,26 @@ def run(guard):
     return invoke
 
 
-@pytest.fixture
-def viewer(guard):
-    with Viewer(guard) as viewer:
+@contextmanager
+def serving(guard, **options):
+    with Viewer(guard, store="store", **options) as viewer:
         thread = threading.Thread(target=viewer.serve_forever, args=[0.01])
         thread.start()
+        try:
+            yield viewer
+        finally:
+            viewer.shutdown()
+            thread.join()
+
+
+@pytest.fixture
+def viewer(guard):
+    with serving(guard) as viewer:
         yield viewer
-        viewer.shutdown()
-        thread.join()
+
+
+@pytest.fixture
+def desk(guard):
+    """A viewer with a reviewer, and like the command's, with its own connection to the store."""
+    with MemGuard("store") as own, serving(own, reviewer="olga") as viewer:
+        yield viewer

@@ -53,7 +53,7 @@ def test_a_blocked_turn_calls_no_model_and_ends_with_our_notice(guard, run):
     assert (blocked.model.requests, guard.audit.show(blocked.id).halted, reply.author) == ([], True, "memguard")
     assert "No model was called" in run("audit", "show", blocked.id)
     assert "no model wrote" in run("audit", "show", reply.id)
-    assert "does not say whether" in run("audit", "show", guard.recall(REFUND).id)
+    assert "does not say whether a model" in run("audit", "show", guard.recall(REFUND).id)
 
 
 def test_a_models_reply_is_recorded_without_the_notice(guard):
