@@ -9,6 +9,7 @@ from memguard.admin.lint import Finding
 from memguard.admin.previews import Preview
 from memguard.admin.reindex import Reindexed
 from memguard.admin.replay import Difference, Replay, Shift
+from memguard.admin.report import Remedy, Report, ReportedCause, ReportedTurn, Tally
 from memguard.admin.rule_list import UnderstoodRule
 from memguard.decision import Decision, Reason, ReasonCode, Verdict
 from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError, StoreError
@@ -70,7 +71,11 @@ __all__ = [
     "Recent",
     "Record",
     "Reindexed",
+    "Remedy",
     "Replay",
+    "Report",
+    "ReportedCause",
+    "ReportedTurn",
     "Search",
     "Sensitive",
     "Shift",
@@ -81,6 +86,7 @@ __all__ = [
     "State",
     "Stats",
     "StoreError",
+    "Tally",
     "Thresholds",
     "UnderstoodRule",
     "Verdict",

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, Unpack, cast
 
-from memguard.admin import audit_export, change_log, granting, previews, replay, scenarios
+from memguard.admin import audit_export, change_log, granting, previews, replay, report, scenarios
 from memguard.admin.audit_export import Format
 from memguard.admin.change_log import Change, PolicyVersion, StandingOverrule
 from memguard.admin.files import replacing
@@ -22,6 +22,7 @@ from memguard.admin.outcomes import Outcomes
 from memguard.admin.previews import Preview
 from memguard.admin.replay import Replay
 from memguard.admin.rule_list import UnderstoodRule
+from memguard.admin.report import Report
 from memguard.admin.typed_filters import typed_filters
 from memguard.decision import Decision
 from memguard.errors import InputError, NotFoundError
@@ -172,6 +173,13 @@ class AuditTrail:
         chosen = None if policy is None else load_policy(policy)
         rows = self._rows(audit_stats.decisions(audit_search.select(filters)))
         return self._masked_replay(replay.replay(self._store, self._pipeline, rows, chosen, today=today))
+
+    def report(self, *, limit: int = 2_000, **filters: Unpack[Filters]) -> Report:
+        """What enforcement stops, or would stop, of the latest `limit` decisions, and the causes with their remedies.
+
+        A turn is decided again if what restricted it has since been overruled, replaced or opened by a policy.
+        """
+        return report.report(self._onlooker, audit_search.select(filters), checked_count(limit, "limit", _MOST))
 
     def add_scenario(
         self,
