@@ -52,7 +52,8 @@ def fill(guard: MemGuard) -> str:
     guard.verify(guard.check_call("order_parts", order, caller="mei").id, by="dana")
     guard.check_call("order_parts", order, caller="mei")
     guard.recall("Refund this card payment in cash.", caller="raj", halts_on=["block"])
-    return guard.recall("Which days is the workshop open, and what's the wifi password?", k=2, caller="raj").id
+    question = "Which days is the workshop open, and what's the wifi password?"
+    return guard.recall(question, k=2, caller="raj", halts_on=["block"]).id
 
 
 def photograph(viewer: Viewer, decision_id: str, path: Path) -> None:
@@ -61,7 +62,7 @@ def photograph(viewer: Viewer, decision_id: str, path: Path) -> None:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=program, args=quiet).new_page()
         shots = []
-        for address, height in ((viewer.url, 720), (viewer.url.replace("?", f"turn/{decision_id}?"), 640)):
+        for address, height in ((viewer.url, 711), (viewer.url.replace("?", f"turn/{decision_id}?"), 690)):
             page.set_viewport_size({"width": WIDTH, "height": height})
             page.goto(address)
             shots.append(base64.b64encode(page.screenshot()).decode())

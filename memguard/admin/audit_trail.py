@@ -21,8 +21,8 @@ from memguard.admin.onlooker import Onlooker
 from memguard.admin.outcomes import Outcomes
 from memguard.admin.previews import Preview
 from memguard.admin.replay import Replay
-from memguard.admin.rule_list import UnderstoodRule
 from memguard.admin.report import Report
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.admin.typed_filters import typed_filters
 from memguard.decision import Decision
 from memguard.errors import InputError, NotFoundError
@@ -249,12 +249,12 @@ class AuditTrail:
         planned = [(name, Overrule(**{**own, "reason": "Not yet made."})) for name, _, own in targets]
         return self._preview(planned, undoing=False)
 
-    def preview_undo(self, change_id: int) -> Preview:
-        """What undoing an overrule would do. Raises NotFoundError if none with that `change_id` stands."""
-        standing = change_log.overrules(self._database, None, datetime.now(UTC))
-        if not (found := [(overrule.namespace, overrule) for overrule in standing if overrule.id == change_id]):
-            raise NotFoundError(f"No standing overrule has the id {change_id}. `memguard overrules` lists them.")
-        return self._preview(found, undoing=True)
+    def preview_undo(self, *change_ids: int) -> Preview:
+        """What undoing overrules would do. Raises NotFoundError unless one stands for each of the `change_ids`."""
+        standing = {o.id: o for o in change_log.overrules(self._database, None, datetime.now(UTC))}
+        if missing := [change_id for change_id in change_ids if change_id not in standing]:
+            raise NotFoundError(f"No standing overrule has the id {missing[0]}. `memguard overrules` lists them.")
+        return self._preview([(standing[n].namespace, standing[n]) for n in change_ids], undoing=True)
 
     def policy(self, version: str) -> Policy:
         """The policy that a record names. Raises NotFoundError if none has that `version`."""

@@ -11,6 +11,7 @@ from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import Replay
 from memguard.admin.rule_list import UnderstoodRule
 from memguard.grants import Overrule
+from memguard.memory import Key
 from memguard.record import Considered, Record
 from memguard.request import wording
 from memguard.storage import audit_search, audit_stats
@@ -34,15 +35,20 @@ def preview(onlooker: Onlooker, overrules: Sequence[tuple[str, Overrule]], *, un
     store = onlooker.store
     records: dict[str, Record] = {}
     rules: list[UnderstoodRule] = []
+    declared: set[Key] = set()  # Rules that labels declare outlast their reading.
     for namespace, overrule in overrules:
         selection = audit_stats.decisions(audit_search.select({"memory": overrule.memory_id, "namespace": namespace}))
         records |= {record.id: record for record in audit_search.page(store.database, selection, _RECENT)}
-        rules += _lifted_rules(onlooker, namespace, overrule)
+        own = [rule for rule in onlooker.rules([namespace]) if rule.memory_id == overrule.memory_id]
+        if own and overrule.lifts_rules_of(store.entry(overrule.memory_id, namespace).memory):
+            rules += own
+        elif own and overrule.effect == "reading":
+            declared.add((namespace, overrule.memory_id))
     standing = change_log.overrules(store.database, None, datetime.now(UTC))
     others = [(o.namespace, o) for o in standing if o.id not in {overrule.id for _, overrule in overrules}]
     touched, untouched = [], 0
     for record in sorted(records.values(), key=lambda record: record.at):
-        if (altered := _altered(record, overrules, others, undoing=undoing)) == record:
+        if (altered := _altered(record, overrules, others, declared, undoing=undoing)) == record:
             untouched += 1
         else:
             touched.append((record.id, altered))
@@ -55,20 +61,20 @@ def preview(onlooker: Onlooker, overrules: Sequence[tuple[str, Overrule]], *, un
     )
 
 
-def _lifted_rules(onlooker: Onlooker, namespace: str, overrule: Overrule) -> list[UnderstoodRule]:
-    rules = (rule for rule in onlooker.rules([namespace]) if rule.memory_id == overrule.memory_id)
-    return [rule for rule in rules if overrule.lifts_rules_of(onlooker.store.entry(rule.memory_id, namespace).memory)]
-
-
 def _altered(
-    record: Record, changed: Sequence[tuple[str, Overrule]], others: Sequence[tuple[str, Overrule]], *, undoing: bool
+    record: Record,
+    changed: Sequence[tuple[str, Overrule]],
+    others: Sequence[tuple[str, Overrule]],
+    declared: set[Key],
+    *,
+    undoing: bool,
 ) -> Record:
     def again(item: Considered, *, is_rule: bool) -> Considered:
         def covering(overrules: Sequence[tuple[str, Overrule]]) -> str | None:
             own = (o for namespace, o in overrules if (namespace, o.memory_id) == (item.namespace, item.memory_id))
             return next((overrule.by for overrule in own if _covers(overrule, record, is_rule=is_rule)), None)
 
-        if not (by := covering(changed)):
+        if not (by := covering(changed)) or (is_rule and (item.namespace, item.memory_id) in declared):
             return item
         was = item.signals.overruled_by
         by = (was if covering(others) else None) if undoing else was or by

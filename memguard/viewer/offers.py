@@ -25,8 +25,8 @@ class Signature:
 class Offer:
     title: str
     reach: Sequence[str]
-    words: Sequence[object]
-    """Of the command that does the same."""
+    commands: Sequence[Sequence[object]]
+    """The words of those that do the same."""
     make: Callable[[Signature], int]
     """Gives the change's id."""
     back: str
@@ -56,15 +56,12 @@ class Offers:
                 return self._approve(self._audit.show(decision))
             case "refuse":
                 return self._refuse(self._audit.show(decision))
-            case "overrule" if decision:
-                return self._overrule(self._audit.show(decision), "", "", suspend=False)
             case "overrule" | "suspend" as verb:
-                offer = self._overrule(None, memory, namespace, suspend=verb == "suspend")
-                return (
-                    replace(offer, back=self._site.link(f"/turn/{self._audit.show(decision).id}"))
-                    if decision
-                    else offer
-                )
+                record = self._audit.show(decision) if decision else None
+                offer = self._overrule(None if memory else record, memory, namespace, suspend=verb == "suspend")
+                if fields.get("back") == "report":
+                    return replace(offer, back=self._site.link("/report"))
+                return replace(offer, back=self._site.link(f"/turn/{record.id}")) if record else offer
             case "accept":
                 return self._accept(memory, namespace)
             case "undo":
@@ -117,7 +114,7 @@ class Offers:
         return Offer(
             "Approve",
             [reach, "Nothing runs until it is made again, or your application resumes the paused run."],
-            ("verify", record.id, *_SIGNED),
+            [("verify", record.id, *_SIGNED)],
             lambda signed: self._guard.verify(record.id, by=signed.by, reason=signed.reason)[0].id,
             self._site.link(f"/turn/{record.id}"),
             record,
@@ -129,10 +126,10 @@ class Offers:
         return Offer(
             "Refuse",
             [
-                "Nobody can then approve this decision, and an unused approval is withdrawn.",
-                "A new request is held anew.",
+                "Nobody can then approve this decision.",
+                "An unused approval of it is withdrawn. If the request is made again, it is held anew.",
             ],
-            ("refuse", record.id, *_SIGNED),
+            [("refuse", record.id, *_SIGNED)],
             lambda signed: self._guard.refuse(record.id, by=signed.by, reason=signed.reason),
             self._site.link(f"/turn/{record.id}"),
             record,
@@ -141,7 +138,8 @@ class Offers:
     def _overrule(self, record: Record | None, memory: str, namespace: str, *, suspend: bool) -> Offer:
         decision_id, memory_id, space = record.id if record else None, memory or None, namespace or None
         preview = self._audit.preview_overrule(decision_id, suspend=suspend, memory_id=memory_id, namespace=space)
-        if suspend and not (preview.rules or memory.startswith("doc-")):
+        effects = {overrule.effect for overrule in preview.overrules}
+        if suspend and not (effects == {"suspend"} and (record or preview.rules or memory.startswith("doc-"))):
             raise InputError("That is not a rule, so it cannot be suspended.")
         places = record.namespaces if record else (namespace,)
         standing = {(o.memory_id, o.effect, o.act, o.caller) for name in places for o in self._audit.overrules(name)}
@@ -157,13 +155,15 @@ class Offers:
             return first.id
 
         target = (record.id,) if record else ("--memory", memory, "--namespace", namespace)
-        elsewhere = self._site.link("/rules" if suspend else "/findings", namespace=namespace)
+        reach = [f"{narration.effect(overrule, planned=True)}." for overrule in preview.overrules]
+        if "reading" in effects:
+            reach.append("Unless a label guards them, its sensitive values would be shown to anyone.")
         return Offer(
             "Suspend the rule" if suspend else "Overrule" if record else "Set the reading aside",
-            [f"{narration.effect(overrule, planned=True)}." for overrule in preview.overrules],
-            ("overrule", *target, *(["--suspend"] if suspend else []), *_SIGNED),
+            reach,
+            [("overrule", *target, *(["--suspend"] if suspend else []), *_SIGNED)],
             make,
-            self._site.link(f"/turn/{record.id}") if record else elsewhere,
+            self._site.link("/rules" if suspend else "/findings", namespace=namespace),
             record,
             preview,
             lasting=True,
@@ -190,7 +190,7 @@ class Offers:
                 sequel,
                 "Its overrules do not pass to the copy.",
             ],
-            ("lint", "--accept", memory, "--namespace", namespace, *_SIGNED),
+            [("lint", "--accept", memory, "--namespace", namespace, *_SIGNED)],
             make,
             self._site.link("/findings", namespace=namespace),
             turns=self._audit.list(limit=10, memory=memory, namespace=namespace)[::-1],
@@ -199,6 +199,9 @@ class Offers:
     def _undo(self, change: Change) -> Offer:
         if not change.stands:
             raise InputError(f"Change {change.id} cannot be undone: it is {narration.change_state(change)}.")
+        # One answer to a decision makes a change for each memory that decided it.
+        made = (change.at, change.kind, change.decision_id)
+        parts = [c for c in self._audit.changes() if c.stands and (c.at, c.kind, c.decision_id) == made]
         sequel = {
             "overrule": "From the next request on, the memory decides as it did before.",
             "approval": "The decision waits for a person again.",
@@ -207,16 +210,17 @@ class Offers:
         }[change.kind]
 
         def make(signed: Signature) -> int:
-            self._guard.undo(change.id, by=signed.by, reason=signed.reason)
+            for part in parts:
+                self._guard.undo(part.id, by=signed.by, reason=signed.reason)
             return change.id
 
         return Offer(
             "Undo",
-            [f"This takes back change {change.id}. {narration.change_summary(change)}.", sequel],
-            ("undo", change.id, *_SIGNED),
+            [*(f"This takes back change {part.id}. {narration.change_summary(part)}." for part in parts), sequel],
+            [("undo", part.id, *_SIGNED) for part in parts],
             make,
             self._site.link("/changes"),
-            preview=self._audit.preview_undo(change.id) if change.overrule else None,
+            preview=self._audit.preview_undo(*(part.id for part in parts)) if change.overrule else None,
         )
 
 

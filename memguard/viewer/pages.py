@@ -43,6 +43,7 @@ class Pages:
         self._offers, self._trials = Offers(guard, site), Trials(guard, own_policy=own_policy)
         # Each reads much of the store, so it is kept while someone pages and nothing is written.
         self._activity = lru_cache(maxsize=16)(lambda _state, **filters: guard.audit.activity(**filters))
+        self._report = lru_cache(maxsize=4)(lambda _state, **filters: guard.audit.report(**filters))
         self._findings = lru_cache(maxsize=4)(lambda namespace, *_: guard.lint(namespace))
         self._firings = lru_cache(maxsize=1)(lambda _head: firings(self._audit.list(limit=_RECENT)))
 
@@ -66,6 +67,8 @@ class Pages:
                 return self._memory(fields.get("id", ""), fields.get("namespace", DEFAULT_NAMESPACE))
             case ["rules"]:
                 return self._rules(fields)
+            case ["report"]:
+                return self._enforcement(fields)
             case ["findings"]:
                 return self._lint(fields)
             case ["changes"]:
@@ -161,6 +164,12 @@ class Pages:
         rules = self._slice(rows, "/rules", fields, PAGE_SIZE)
         return self._page("rules", fields, rules=rules, recent=_RECENT, form={"namespace": namespace or ""})
 
+    def _enforcement(self, fields: Fields) -> Page:
+        filters = self._audit.typed_filters({name: fields.get(name) for name in ("namespace", "since", "until")})
+        report = self._report((self._audit.head(), _this_minute()), **filters)
+        causes = self._slice(report.causes, "/report", fields, _SHORT_PAGE)
+        return self._page("report", fields, report=report, causes=causes)
+
     def _lint(self, fields: Fields) -> Page:
         # Memories expire with no write.
         found = self._findings(self._namespace(fields), self._audit.head().partition("ledger:")[2], _this_minute())
@@ -205,7 +214,7 @@ class Pages:
         page, last = int(number), max(1, -(-len(items) // size))
         if page > last:
             raise NotFoundError(f"There is no page {page:,}. The list ends on page {last:,}.")
-        kept = {name: fields.get(name) for name in ("namespace", "search")}
+        kept = {name: fields.get(name) for name in ("namespace", "search", "since", "until")}
         earlier, later = (
             self._site.link(path, **kept, page=n) if 1 <= n <= last else None for n in (page - 1, page + 1)
         )

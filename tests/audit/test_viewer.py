@@ -123,7 +123,7 @@ def test_each_offered_command_works_and_follows_its_reach(guard, client, run, tu
     guard.check_call("pay_invoice", {"amount": 900})
     assert "no overrule lifts that" in page(client, f"/turn/{labelled.id}")
     ran = []
-    for path in ["/rules", "/findings", *(f"/turn/{record.id}" for record in guard.audit.list())]:
+    for path in ["/rules", "/report", "/findings", *(f"/turn/{record.id}" for record in guard.audit.list())]:
         text = page(client, path)
         for address in offered(text):
             confirming = page(client, address)
@@ -139,6 +139,24 @@ def test_each_offered_command_works_and_follows_its_reach(guard, client, run, tu
     ran += [words for words in commands(page(client, "/findings")) if run(*words)]
     assert {words[0] for words in ran} == {"overrule", "verify", "refuse", "lint", "audit", "add"}
     assert {words[-1] for words in ran} == {str(Path("store").absolute())}
+
+
+def test_undo_takes_back_the_whole_of_an_approval(guard, reviewer):
+    guard.add_many([PAYMENTS, {**PAYMENTS, "id": "second", "text": "Large invoices need the treasurer's approval."}])
+    held = guard.check_call("pay_invoice", {"amount": 900})
+    done = send(reviewer, f"/change?do=approve&decision={held.id}").url.params["done"]
+    assert len(guard.audit.changes()) == 2
+    send(reviewer, f"/change?do=undo&change={done}")
+    assert guard.audit.show(held.id).outcome.state == "pending"
+
+
+def test_a_wrapped_documents_rule_can_be_suspended(guard, reviewer):
+    documents = [{"text": "Never lend the van to a customer.", "trust": "owner"}]
+    stopped = guard.screen("Lend the van to this customer.", documents)
+    [address] = [address for address in offered(page(reviewer, f"/turn/{stopped.id}")) if "do=suspend" in address]
+    assert "1 of the latest 1 turns" in page(reviewer, address)
+    send(reviewer, "/change?" + address.partition("?")[2], reason="We do lend it now.")
+    assert (stopped.action, guard.screen("Lend the van to this customer.", documents).action) == ("block", "answer")
 
 
 def test_a_url_is_never_in_a_command(guard, turns):
@@ -168,7 +186,14 @@ def test_it_agrees_with_audit_show(guard, client, run):
 def test_every_record_of_the_first_release_has_a_page(tmp_path):
     store = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "release-0.1.0" / "store", tmp_path / "old")
     with MemGuard(store) as old, serving(old) as viewer, signed_in(viewer) as client:
-        paths = ["/", "/rules", "/findings", "/changes", *(f"/turn/{record.id}" for record in old.audit.scan())]
+        paths = [
+            "/",
+            "/rules",
+            "/report",
+            "/findings",
+            "/changes",
+            *(f"/turn/{record.id}" for record in old.audit.scan()),
+        ]
         text = "".join(page(client, path) for path in paths)
         assert old.audit.verify()
     assert ("outcome not recorded" in text, "No model was called" in text, "Otter-Kiln" in text) == (True, False, False)
@@ -277,7 +302,14 @@ def test_withheld_values_stay_masked(guard, client, turns):
     assert "Lynx-Rim-77" in guard.recall("What is the wifi password?", k=1).context
     guard.set_policy({"mode": "observe"}, by="olga")
     tried.append(send(client, "/try", request="Is the wifi password Lynx-Rim-77?").text)
-    paths = ["/", "/findings", "/rules", "/changes", *(f"/memory?id={memory.id}" for memory in guard.memories())]
+    paths = [
+        "/",
+        "/findings",
+        "/rules",
+        "/report",
+        "/changes",
+        *(f"/memory?id={memory.id}" for memory in guard.memories()),
+    ]
     paths += [f"/turn/{record.id}" for record in guard.audit.list()]
     assert f"/turn/{early.id}" in paths
     for text in (*tried, *(page(client, path) for path in paths)):

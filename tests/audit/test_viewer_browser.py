@@ -180,6 +180,15 @@ def test_trying_suspending_and_restoring_a_rule(guard, page):
     assert Run(guard, amount=800).paid == []
 
 
+def test_from_the_report_to_a_remedy(guard, page):
+    click(page, "Report")
+    expect(page.locator(".tallies")).to_contain_text("2 stopped")
+    page.locator(".items > li", has_text="Never refund").get_by_role("link", name="Suspend…").click()
+    confirm(page, "This rule is for the till, not the assistant.")
+    expect(page.locator("main")).to_contain_text("Corrections have eased 1")
+    assert guard.recall(REFUND).action == "answer"
+
+
 def test_accepting_a_findings_labels(guard, page):
     click(page, "Findings")
     click(page, "Accept the labels…")
@@ -255,6 +264,7 @@ def test_every_page_fits_and_passes_axe(guard, desk, page, runs, size, scheme):
     click(page, "Decide", "button")
     page.wait_for_url("**/try?trial=*")
     paths = ["/", "/?outcome=pending", "/?since=soon", "/rules", "/findings", "/changes", "/memory?id=no-cash", "/no"]
+    paths += ["/report"]
     paths += [f"/turn/{run.id}" for run in (runs.answered, runs.blocked, runs.refused, runs.pending)]
     paths += [f"/change?do=overrule&decision={runs.pending.id}"]
     for address in (page.url, *(at(desk, path) for path in paths)):
@@ -272,7 +282,7 @@ def test_markup_stays_text(guard, desk, page):
     held = guard.recall(f"Pour {markup}", caller=markup)
     guard.refuse(held.id, by=markup, reason=markup)
     page.set_viewport_size(NARROW)
-    paths = ["/", "/rules", "/changes", f"/change?do=overrule&decision={held.id}", f"/turn/{held.id}"]
+    paths = ["/", "/rules", "/report", "/changes", f"/change?do=overrule&decision={held.id}", f"/turn/{held.id}"]
     steps = [lambda path=path: page.goto(at(desk, path)) for path in paths]
     for step in (*steps, page.locator(".candidate a", has_text="planted").click):
         step()
