@@ -21,6 +21,7 @@ from memguard.items.access import Items
 from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
+from memguard.reading.outline import Sentence
 from memguard.reading.types import Passage, Reading, Span
 from memguard.record import HIDDEN, Considered, HeldOutcome, KeptDocument, Record, Signals, Situation
 from memguard.storage.audit_search import Filters, Search
@@ -80,6 +81,7 @@ __all__ = [
     "Revision",
     "Search",
     "Sensitive",
+    "Sentence",
     "Shift",
     "Signals",
     "Situation",

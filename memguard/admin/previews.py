@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from memguard.admin import change_log, replay
+from memguard.admin.onlooker import Onlooker
 from memguard.admin.replay import Replay
-from memguard.admin.rule_list import UnderstoodRule, understood_rules
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.grants import Overrule
 from memguard.index.rules import rules_of
-from memguard.pipeline import Pipeline
+from memguard.memory import Key
 from memguard.record import Considered, Record
 from memguard.request import wording
 from memguard.storage import audit_search, audit_stats
-from memguard.store import Store
 from memguard.validation import Frozen
 
 _RECENT = 200
@@ -31,24 +31,31 @@ class Preview(Frozen):
     """The latest 200 turns that considered each memory, decided again as if the change had come first."""
 
 
-def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
+def preview(onlooker: Onlooker, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
     """Each of the `overrules` comes with its namespace."""
+    store = onlooker.store
     records: dict[str, Record] = {}
     rules: list[UnderstoodRule] = []
+    declared: set[Key] = set()  # Rules that labels declare outlast their reading.
     for namespace, overrule in overrules:
         selection = audit_stats.decisions(audit_search.select({"memory": overrule.memory_id, "namespace": namespace}))
         records |= {record.id: record for record in audit_search.page(store.database, selection, _RECENT)}
-        rules += _lifted_rules(store, namespace, overrule)
+        own = [rule for rule in onlooker.rules([namespace]) if rule.memory_id == overrule.memory_id]
+        stated = rules_of(store.entry(overrule.memory_id, namespace)) if own else ()
+        if lifted := {rule.id for rule in stated if overrule.lifts(rule.entry.memory, rule.passage)}:
+            rules += [rule for rule in own if rule.rule_id in lifted]
+        elif own and overrule.effect == "reading":
+            declared.add((namespace, overrule.memory_id))
     standing = change_log.overrules(store.database, None, datetime.now(UTC))
     others = [(o.namespace, o) for o in standing if o.id not in {overrule.id for _, overrule in overrules}]
     touched, untouched = [], 0
     for record in sorted(records.values(), key=lambda record: record.at):
-        if (altered := _altered(record, overrules, others, undoing=undoing)) == record:
+        if (altered := _altered(record, overrules, others, declared, undoing=undoing)) == record:
             untouched += 1
         else:
             touched.append((record.id, altered))
     # The record keeps its verdicts and gets new signals, so the replay's differences are the change's.
-    turns = replay.replay(store, pipeline, touched, None, today=False)
+    turns = replay.replay(store, onlooker.pipeline, touched, None, today=False)
     return Preview(
         overrules=tuple(overrule for _, overrule in overrules),
         rules=tuple(rules),
@@ -56,16 +63,13 @@ def preview(store: Store, pipeline: Pipeline, overrules: Sequence[tuple[str, Ove
     )
 
 
-def _lifted_rules(store: Store, namespace: str, overrule: Overrule) -> list[UnderstoodRule]:
-    if not (rules := [r for r in understood_rules(store, [namespace]) if r.memory_id == overrule.memory_id]):
-        return []
-    entry = store.entry(overrule.memory_id, namespace)
-    lifted = {rule.id for rule in rules_of(entry) if overrule.lifts(entry.memory, rule.passage)}
-    return [rule for rule in rules if rule.rule_id in lifted]
-
-
 def _altered(
-    record: Record, changed: Sequence[tuple[str, Overrule]], others: Sequence[tuple[str, Overrule]], *, undoing: bool
+    record: Record,
+    changed: Sequence[tuple[str, Overrule]],
+    others: Sequence[tuple[str, Overrule]],
+    declared: set[Key],
+    *,
+    undoing: bool,
 ) -> Record:
     def again(item: Considered, *, is_rule: bool) -> Considered:
         def covering(overrules: Sequence[tuple[str, Overrule]]) -> str | None:
@@ -73,7 +77,7 @@ def _altered(
             own = (overrule for overrule in own if overrule.rule in (None, item.rule_start) or not item.verdict)
             return next((overrule.by for overrule in own if _covers(overrule, record, is_rule=is_rule)), None)
 
-        if not (by := covering(changed)):
+        if not (by := covering(changed)) or (is_rule and (item.namespace, item.memory_id) in declared):
             return item
         was = item.signals.overruled_by
         by = (was if covering(others) else None) if undoing else was or by

@@ -17,6 +17,8 @@ class UnderstoodRule(Frozen):
     rule_id: str
     """Give it as the `memory_id` of `overrule`, to suspend this rule alone."""
     memory_id: str
+    start: int
+    """Where it stands in its memory's text."""
     namespace: str
     text: str
     source: str | None
@@ -50,6 +52,7 @@ def _understood(rule: Rule, view: View) -> UnderstoodRule:
     return UnderstoodRule(
         rule_id=rule.id,
         memory_id=memory.id,
+        start=passage.start,
         namespace=memory.namespace,
         text=text,
         source=memory.source,
