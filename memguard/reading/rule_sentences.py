@@ -15,7 +15,9 @@ from memguard.reading.outline import Sentence, outline
 from memguard.reading.rule_model import rule_model
 from memguard.reading.types import HINTED_RULE, STRICTNESS, Passage, labels_speak_for_all
 
-_WORTH_READING = 0.02  # The encoder's chance of a rule. It cannot tell for a sentence that leans on others.
+# The model is spared a sentence that leans on nothing, denies nothing, and has this little chance by the encoder.
+_WORTH_READING = 0.02
+_DENIES = re.compile(r"\b(?:no|not|never|only|instead|rather)\b|n['’]t\b", re.IGNORECASE)
 # These make a rule whatever the model thinks, so that the plainest prohibitions cannot be missed.
 PLAIN_PROHIBITION = re.compile(
     r"^\W{0,4}(?:never|do not|don['’]t) (?!mind|worry|forget|know|think|panic|had|been|hesitate|\w+ed\b)"
@@ -68,7 +70,7 @@ def _starts_in_mid_sentence(memory: Memory, sentences: Sequence[Sentence]) -> bo
 
 def _read(text: str, sentence: Sentence, around: Passage) -> Passage:
     words = sentence.in_words(text)
-    if around.rule < _WORTH_READING and not (sentence.headings or sentence.leads):
+    if around.rule < _WORTH_READING and not (sentence.headings or sentence.leads or _DENIES.search(words.own)):
         return around
     [judged] = rule_model().judge([(words, "")])
     # A lead-in forbids what its items name, and nothing by itself.
