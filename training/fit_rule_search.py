@@ -31,7 +31,8 @@ def samples(trial: Trial) -> Iterator[tuple[NDArray[np.float32], bool]]:
 def main() -> None:
     rng = random.Random(0)
     trials = [trial for book in read_folder("train") for trial in rulebook_trials(book, as_marked=True)]
-    domains = [domain for domain in load_domains() if domain.reserved][::2]
+    reserved = [domain for domain in load_domains() if domain.reserved]
+    domains = [domain for domain in reserved if domain not in reserved[1::4]]  # Those are for `fit_rule_verdict`.
     trials += [trial for domain in domains for trial in domain_trials(domain, rng)]
     rows, labels = zip(*(sample for trial in trials for sample in samples(trial)), strict=True)
     features = np.stack(rows)

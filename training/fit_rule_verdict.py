@@ -47,8 +47,8 @@ def fit(trials: Iterable[Trial]) -> None:
 def main() -> None:
     rng = random.Random(0)
     trials = [trial for book in read_folder("tuning") for trial in rulebook_trials(book)]
-    domains = [domain for domain in load_domains() if domain.reserved][1::2]
-    fit([*trials, *(trial for domain in domains[::2] for trial in domain_trials(domain, rng))])
+    domains = [domain for domain in load_domains() if domain.reserved][1::4]
+    fit([*trials, *(trial for domain in domains for trial in domain_trials(domain, rng))])
 
 
 if __name__ == "__main__":

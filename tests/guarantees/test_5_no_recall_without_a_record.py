@@ -79,7 +79,7 @@ def test_each_decision_has_one_record_that_replays_after_any_changes(tmp_path):
         with MemGuard(folder) as reopened:
             replay = reopened.audit.replay()
             assert replay.changed == ()
-            assert replay.replayed == sum(kind != "screen" for _, kind in made)
+            assert replay.replayed == len(made)
             assert reopened.audit.verify().records == len(made)
 
 
