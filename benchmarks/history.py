@@ -21,8 +21,8 @@ from memguard import Caller, MemGuard, MemGuardError, Memory
 from memguard.evaluation import relevance
 from memguard.evaluation.packet import load_packet
 from memguard.evidence.question import Tense, read_question
+from memguard.memory import ROLES
 from memguard.reading.change.attributes import ATTRIBUTES, Attribute, asked_about
-from memguard.reading.change.self_reports import ROLES
 from memguard.request import Request
 
 PACKETS = Path(__file__).parent / "packets" / "history"

@@ -15,10 +15,14 @@ from pydantic_core import to_jsonable_python
 
 from memguard import expressions, limits
 from memguard.errors import InputError
-from memguard.validation import Frozen, Moment, Name, Names, near_miss, validated
+from memguard.validation import Frozen, LocalMoment, Moment, Name, Names, near_miss, validated
 
 DEFAULT_NAMESPACE = "default"
 RULE_TYPES = frozenset({"policy", "correction", "rule", "directive"})
+ROLES = frozenset({"assistant", "ai", "agent", "bot", "model", "system", "tool"})
+"""Speakers that are no person, and so have no life to follow."""
+UNNAMED = "user"
+"""The speaker of what a caller without an id says."""
 _CAPTURED = re.compile(r"said-[0-9a-f]{20}-\d+")
 Key = tuple[str, str]
 """A memory's namespace and id."""
@@ -64,6 +68,7 @@ class State(StrEnum):
     REPLACED = "replaced"
     ARCHIVED = "archived"
     RETRACTED = "retracted"
+    FORGOTTEN = "forgotten"
 
 
 Trust = Literal["owner", "user", "agent", "tool"]
@@ -119,7 +124,7 @@ class Memory(Frozen):
     examples: Examples | None = None
     applies_when: str | None = None
     supersedes: Name | None = None
-    created_at: Moment | None = None
+    created_at: LocalMoment | None = None
     expires_at: Moment | None = None
     speaker: Name | None = None
     about: Name | None = None
@@ -217,6 +222,13 @@ class Memory(Frozen):
         return self.speaker is not None and self.trust != "owner"
 
     @property
+    def said_by(self) -> str | None:
+        """The person whose own words these are. None for a note, and for what an assistant said."""
+        if self.speaker is None or self.trust != "user" or self.speaker.casefold() in ROLES:
+            return None
+        return self.private_to or UNNAMED if self.speaker == UNNAMED else self.speaker
+
+    @property
     def declared_retired(self) -> bool:
         return self.status in ("superseded", "archived")
 
@@ -262,6 +274,11 @@ class Caller(Frozen):
         if isinstance(caller, Caller):
             return caller
         return validated(cls, {"id": caller} if caller is None or isinstance(caller, str) else caller, "`caller`")
+
+    @property
+    def name(self) -> str:
+        """The `said_by` of this caller's own words."""
+        return self.id or UNNAMED
 
     def may_see(self, memory: Memory) -> bool:
         """Whether the memory's `audience` and `private_to` both admit this caller."""

@@ -50,7 +50,8 @@ class Pipeline:
         store, clock = self._store, _Stopwatch()
         analysis = analyse(request, store, rerank=self._rerank)
         clock.lap("models")
-        with store.view_for(request, policy, analysis.documents) as view:
+        with store.view_for(request, policy, analysis.documents) as shared:
+            view = shared if analysis.sets_terms else shared.with_own_rules()
             found = find_evidence(request, analysis, view)
             clock.lap("evidence")
             matches = match_rules(request, found, view)

@@ -15,7 +15,7 @@ from memguard.errors import InputError, MemGuardError, NotFoundError, StoreError
 from memguard.forking import ForkSafeLock, Rank
 from memguard.grants import Overrule, Verification
 from memguard.index import embedder_check
-from memguard.index.deriving import entry_from, with_reading
+from memguard.index.deriving import entry_from, reading_version, with_reading
 from memguard.index.documents import DocumentReader
 from memguard.index.entry import Entry
 from memguard.index.masker import Masker
@@ -281,8 +281,10 @@ class Store:
             if event.derived is None:
                 raise StoreError(f"The memory {memory.id!r} has lost its vectors. Run `memguard reindex`.")
             current.append(event.derived)
-        if old := [place for place, own in enumerate(current) if own.reader != self.reader.version]:
-            redone = across_cores(lambda place: with_reading(current[place], added[place][1], self.reader), old)
+        version = reading_version(self.reader)
+        if old := [place for place, own in enumerate(current) if own.reader != version]:
+            models = self.embedder, self.reader
+            redone = across_cores(lambda place: with_reading(current[place], added[place][1], *models), old)
             for place, own in zip(old, redone, strict=True):
                 current[place] = own
             with self.database.write() as transaction:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timezone
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -36,6 +36,12 @@ def in_utc(moment: datetime) -> datetime:
         raise ValueError("is outside the years 1 to 9999") from None
 
 
+def _with_zone(moment: datetime) -> datetime:
+    """Keeps the offset, which says what day it was for the speaker. ISO 8601 cannot store one with seconds."""
+    universal, offset = in_utc(moment), moment.utcoffset()
+    return moment.astimezone(timezone(offset)) if offset and not offset.seconds % 60 else universal
+
+
 def _printable(name: str) -> str:
     if not name.strip() or _CONTROL.search(name):
         raise ValueError("must not be blank or hold control characters")
@@ -58,6 +64,7 @@ def _no_bare_year(value: object) -> object:
 
 
 Moment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(in_utc)]
+LocalMoment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(_with_zone)]
 Name = Annotated[
     str,
     StringConstraints(max_length=limits.NAME_CHARACTERS),

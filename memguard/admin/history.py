@@ -49,7 +49,7 @@ def versions(store: Store, memory_id: str, namespace: str) -> list[tuple[Entry, 
             standing = state_of(space, entry, view.now, changes=changes)
             found.append((entry, _version(entry, standing.state, inferred[entry])))
             declared = [later for later in space.replacements(entry, retracted=True) if isinstance(later, Entry)]
-            for later in (*sorted(declared, key=lambda later: later.order), standing.successor):
+            for later in (*sorted(declared, key=lambda later: later.order), standing.successor or standing.cause):
                 if later and later not in inferred:
                     inferred[later] = standing.inferred and later not in declared
                     chain.append(later)

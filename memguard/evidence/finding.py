@@ -12,6 +12,7 @@ from memguard.evidence.closest import ClosestPassages, closest_passages
 from memguard.evidence.hit import Hit
 from memguard.evidence.repeats import fold_repeats
 from memguard.evidence.rerank import rerank
+from memguard.evidence.safety import safety_facts, with_room_for
 from memguard.evidence.search import search
 from memguard.evidence.timeline import Timeline
 from memguard.gate.inputs import Evidence, Range
@@ -51,7 +52,7 @@ def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
         hits = with_conflicts(hits, passages, clauses[0], view)
     if request.kind == "recall":
         visible = (h for h in fold_repeats(hits, request) if request.caller.may_see(latest_copy(h.entry, view).memory))
-        hits = _first(visible, request.k, view)
+        hits = with_room_for(safety_facts(request, analysis, view), _first(visible, request.k, view), request.k)
     evidence = tuple(as_evidence(timeline.dated(hit), request, view) for hit in hits)
     private = private_words(request.text, ((clause.text, clause.encoded) for clause in clauses or analysis.telling))
     return Found(evidence, clauses, passages, private)
@@ -62,7 +63,10 @@ def _first(hits: Iterable[Hit], count: int, view: View) -> list[Hit]:
     taken: list[Hit] = []
     for hit in islice(hits, 2 * count):
         taken.append(hit)
-        if not (count := count - (hit.entry not in view.space_of(hit.entry.memory).rules)):
+        if not (
+            count := count
+            - (not hit.entry.reading.instructions and hit.entry not in view.space_of(hit.entry.memory).rules)
+        ):
             break
     return taken
 

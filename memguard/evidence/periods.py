@@ -28,6 +28,11 @@ _DATE = re.compile(
     r"|last (?P<unit>week|month|year)|(?P<yesterday>yesterday))\b",
     re.IGNORECASE,
 )
+_NEAR_DAY = re.compile(
+    r"\b(?:(?P<day>day after tomorrow|tomorrow|today|tonight|this (?:morning|afternoon|evening))"
+    r"|(?P<which>this|next) (?P<unit>weekend|week|month))\b",
+    re.IGNORECASE,
+)
 _INTRODUCED = re.compile(
     r"\b(?:in|of|during|since|until|before|after|by|from|between|and|around|last|early|late|mid)[ -]$", re.IGNORECASE
 )
@@ -52,6 +57,19 @@ def find_period(text: str, now: datetime) -> tuple[Period | None, str]:
     for _, (start, end) in reversed(found):
         text = f"{text[:start]} {text[end:]}"
     return Period(min(p.start for p in periods), max(p.end for p in periods), bool(dated)), text
+
+
+def near_days(text: str, said_at: datetime) -> Period | None:
+    """The days that words such as "tomorrow" and "next week" meant, by the clock of whoever said them."""
+    today, found = said_at.replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=UTC), []
+    for match in _NEAR_DAY.finditer(text) if today.year in _PLAUSIBLE else ():
+        if day := (match["day"] or "").lower():
+            found.append(_lasting(today + timedelta(day.count("tomorrow") + day.count("after")), "day"))
+        else:
+            unit = match["unit"].lower().removesuffix("end")
+            start = today.replace(day=1) if unit == "month" else today - timedelta(today.weekday())
+            found.append(_lasting(start + _step(unit) * (match["which"].lower() == "next"), unit))
+    return Period(min(p.start for p in found), max(p.end for p in found)) if found else None
 
 
 def _in_year(period: Period, year: int) -> Period:

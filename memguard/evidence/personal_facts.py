@@ -15,7 +15,8 @@ from memguard.evidence.hit import Hit
 from memguard.evidence.question import Question, Tense
 from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
-from memguard.reading.change.self_reports import FIRST_PERSON, ROLES, SelfReport, may_tell_change, self_report
+from memguard.memory import ROLES
+from memguard.reading.change.self_reports import FIRST_PERSON, SelfReport, may_tell_change, self_report
 from memguard.words import terms
 
 # Log-odds that a turn states the attribute, set on model-labelled histories (docs/conversations.md).

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from enum import Enum, auto
 
-from memguard.evidence.periods import Period, find_period
+from memguard.evidence.periods import Period, find_period, near_days
 from memguard.index.conversation import WORD
 from memguard.index.namespace import Namespace
+from memguard.memory import ROLES
 from memguard.reading.change.attributes import Attribute, asked_about
-from memguard.reading.change.self_reports import RELATION, ROLES
+from memguard.reading.change.self_reports import RELATION
 from memguard.request import Request
 from memguard.words import STOP_WORDS, terms
 
@@ -48,6 +50,8 @@ class Question:
     """The terms that follow "before" or "when"."""
     wants_time: bool = False
     wants_name: bool = False
+    near_days: Period | None = None
+    """What its "today", "tomorrow" or "next week" means."""
 
 
 _QUESTION = 400  # A longer request is a message, not a question about a person or a time.
@@ -83,7 +87,8 @@ def read_question(request: Request, spaces: Sequence[Namespace]) -> Question:
     if len(request.text) > _QUESTION:
         return Question(request.text, tuple(terms(request.text)))
     text = request.text.replace("’", "'")
-    period, undated = find_period(text, request.as_of or request.now)
+    clock = (request.as_of or request.now).astimezone(request.zone or UTC).replace(tzinfo=UTC)
+    period, undated = find_period(text, clock)
     speakers, wording = _in_first_person(undated, spaces)
     tense = _tense(text, period)
     landmark = _LANDMARK.search(wording) if tense.is_past or tense is Tense.EVENT else None
@@ -110,6 +115,7 @@ def read_question(request: Request, spaces: Sequence[Namespace]) -> Question:
         tuple(term for term in terms(landmark["rest"]) if term not in _TIME_TALK) if landmark else (),
         wants_time=bool(_WANTS_TIME.search(text)),
         wants_name=bool(_WANTS_NAME.search(text)),
+        near_days=near_days(text, clock),
     )
 
 

@@ -16,6 +16,7 @@ from memguard.evidence.hit import Hit
 from memguard.evidence.question import Question
 from memguard.evidence.turn_scores import closeness, nearby_words, turn_scores
 from memguard.index.conversation import NOBODY
+from memguard.index.forgetting import forgotten
 from memguard.index.namespace import Namespace
 from memguard.models import Vectors
 from memguard.request import Request
@@ -37,7 +38,7 @@ class _Search:
         words = terms(request.text)
         self._hits = [space.lexical.hits(words) for space in spaces]
         wanted = [
-            Wanted(request.k + _POOL, hits.total(), space.visible(request.caller, request.as_of))
+            Wanted(request.k + _POOL, hits.total(), _visible(space, request))
             for space, hits in zip(spaces, self._hits, strict=True)
         ]
         self._scanned = [space.dense.scores(vector, own) for space, own in zip(spaces, wanted, strict=True)]
@@ -76,7 +77,7 @@ class _Search:
         in_context = nearby > 0
         timely = np.zeros(0, dtype=np.float32)
         if question.period:
-            timely = _joined([closeness(question.period, space.times.view) for space in self._spaces])
+            timely = _joined([closeness(question.period, space.clock_times.view) for space in self._spaces])
             in_context |= timely > 1
         standard = (self._standard_dense, _standardised(_joined(own), 1.0), _standardised(nearby, 1.0), timely)
         parts = zip(self._spaces, *map(self._split, standard), seen, strict=True)
@@ -122,6 +123,12 @@ def search(spaces: Sequence[Namespace], request: Request, question: Question, ve
     """More candidates than `k`, best first, for the later steps to reorder."""
     spaces = [space for space in spaces if space.entries]
     return _Search(spaces, request, question, vector).candidates() if spaces else []
+
+
+def _visible(space: Namespace, request: Request) -> Flags:
+    visible = space.visible(request.caller, request.as_of)
+    visible[[entry.slot for entry in forgotten(space, request.now, request.caller)]] = False
+    return visible
 
 
 def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:

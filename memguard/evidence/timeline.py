@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from memguard.evidence.hit import Hit
+from memguard.evidence.periods import near_days
 from memguard.evidence.personal_facts import ranked, statements
 from memguard.evidence.question import Question, Tense
 from memguard.index.entry import Entry
+from memguard.index.forgetting import forgotten
 from memguard.index.inferred_changes import InferredChanges
 from memguard.index.state import Standing, state_of
 from memguard.index.view import View
@@ -55,7 +57,7 @@ class Timeline:
         promoted = self._promoted(hits)
         hits = _led_by(promoted, hits)
         chosen = self._along_chain(hits, followed=bool(promoted) and self._question.attribute is not None)
-        hits = _led_by([chosen], hits)
+        hits = self._by_day(self._with_successors(_led_by([chosen], hits)))
         return [*(h if h.entry.passage_vectors is None else self.dated(h) for h in hits[:_RIVALS]), *hits[_RIVALS:]]
 
     def dated(self, hit: Hit) -> Hit:
@@ -71,6 +73,34 @@ class Timeline:
             if state_of(self._view.space_of(entry.memory), entry, self._request.now, changes=since).retired:
                 return hit._replace(past=True)
         return hit
+
+    def _with_successors(self, hits: list[Hit]) -> list[Hit]:
+        """For a question about now, what changed a memory goes before it, even if the search missed that."""
+        if self._question.tense.is_past or self._request.kind != "recall":
+            return hits
+        ordered: dict[Entry, Hit] = {}
+        for hit in hits:
+            if len(ordered) < self._request.k and (standing := self.standing(hit.entry)).inferred:
+                if current := self._as_hit(self._onward(hit.entry)[-1], hits):
+                    ordered.setdefault(current.entry, current if ordered else current.answering(hit.answers))
+                if standing.sure and self._question.tense is Tense.NOW and len(ordered) > _RIVALS:
+                    continue  # It would be withheld, and its place is worth more to another.
+            ordered.setdefault(hit.entry, hit)
+        return list(ordered.values())
+
+    def _by_day(self, hits: list[Hit]) -> list[Hit]:
+        """For a question about "tomorrow", what said so of that day goes first, and what said so of a past day last."""
+        if (asked := self._question.near_days) is None:
+            return hits
+        meeting, rest, over = list[Hit](), list[Hit](), list[Hit]()
+        for place, hit in enumerate(hits):
+            entry = hit.entry
+            own = near_days(entry.memory.text, entry.time) if entry.seq and not entry.reading.rules else None
+            if own and own.end <= asked.start:
+                over.append(hit._replace(past=True, answers=0.0))
+            else:
+                (meeting if own and own.start < asked.end and place < self._request.k else rest).append(hit)
+        return [*meeting, *rest, *over]
 
     def _promoted(self, hits: list[Hit]) -> list[Hit]:
         """The turns that most likely give the value, for a question about someone's own life."""
@@ -163,12 +193,16 @@ class Timeline:
 
     def _kept_as_past(self, entry: Entry) -> bool:
         """What was only inferred to be outdated still tells of its own time, unless the request is about now."""
-        return self.standing(entry).inferred and self._question.tense is not Tense.NOW
+        return self.standing(entry).inferred and (
+            self._question.tense is not Tense.NOW or not self.standing(entry).sure
+        )
 
     def _as_hit(self, entry: Entry, hits: list[Hit]) -> Hit | None:
         """A memory of the lead's chain as evidence, if the caller may have it."""
         as_of = self._request.as_of
         if not self._request.caller.may_see(entry.memory) or (as_of and entry.time > as_of):
+            return None
+        if entry in forgotten(self._view.space_of(entry.memory), self._request.now, self._request.caller):
             return None
         return next((hit for hit in hits if hit.entry is entry), Hit(entry))
 

@@ -56,7 +56,8 @@ def shown_rule(rule: RuleMatch, caller: Caller, policy: Policy) -> str:
 
 def _ruling(rule: RuleMatch, matches: Matches, caller: Caller, policy: Policy, renderer: Renderer) -> Ruling | None:
     memory = rule.memory
-    if memory.trust != "owner" or rule.overruled_by or rule.judge == "no":
+    binds = memory.trust == "owner" or memory.said_by == caller.name
+    if not binds or rule.overruled_by or rule.judge == "no":
         return None
     # A judge that failed leaves the stricter of the two results that it was asked to choose between.
     certain = rule.unread or rule.applies >= policy.thresholds.rule_applies or rule.judge is not None

@@ -10,12 +10,14 @@ import numpy as np
 
 from memguard.index.chunks import chunk_text, chunks
 from memguard.index.entry import Entry
-from memguard.index.sketches import sketch
+from memguard.index.sketches import sketch, vector_of
 from memguard.memory import Memory
 from memguard.models import Vectors, across_cores
 from memguard.reading.change.claims import claims_as_json
-from memguard.reading.embedding import Embedder
+from memguard.reading.embedding import Embedder, default_embedder
 from memguard.reading.reader import Reader
+from memguard.reading.talk.turns import with_purport
+from memguard.reading.talk.weights import weights_version
 from memguard.reading.types import Reading
 from memguard.storage.events import Derived, Event
 
@@ -52,21 +54,30 @@ def derive(
             Derived(json.dumps(parts), own.tobytes(), "", stored, b"")
             for parts, own, stored in zip(ranges, pieces, earlier[start : start + _STEP], strict=True)
         ]
-        derived += across_cores(lambda pair: with_reading(*pair, reader), list(zip(unread, batch, strict=True)))
+        derived += across_cores(
+            lambda pair: with_reading(*pair, embedder, reader), list(zip(unread, batch, strict=True))
+        )
         if progress:
             progress(len(batch))
     return derived
 
 
-def with_reading(derived: Derived, memory: Memory, reader: Reader) -> Derived:
+def with_reading(derived: Derived, memory: Memory, embedder: Embedder, reader: Reader) -> Derived:
     """What an earlier reading withheld is read in full: the prefilter alone must not release it."""
     reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
+    gist = vector_of(_gist(derived)) if embedder is default_embedder() else None
+    reading, vectors = with_purport(memory, reading, vectors, reader, gist)
     return replace(
         derived,
-        reader="" if reading.unread else reader.version,  # No version, so that each load tries again.
+        reader="" if reading.unread else reading_version(reader),  # No version, so that each load tries again.
         reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
         passage_vectors=vectors.astype(_HALF).tobytes(),
     )
+
+
+def reading_version(reader: Reader) -> str:
+    """A stored reading of any other version is redone."""
+    return f"{reader.version}+{weights_version()}"
 
 
 def may_have_withheld(stored: str) -> bool:
@@ -81,12 +92,19 @@ def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, V
     stored, _, claims = derived.reading.partition("\n")
     reading = _NOTHING_READ if stored == NO_READING else Reading.model_validate_json(stored)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
-    passages = _vectors(derived.passage_vectors, len(reading.passages)) if derived.passage_vectors else None
-    entry = Entry(event.seq, memory, event.at, reading, passages, parts, replaces=event.subject)
+    entry = Entry(event.seq, memory, event.at, reading, None, parts, replaces=event.subject, gist=_gist(derived))
+    if reading.instructions:
+        entry.rule_vectors = _vectors(derived.passage_vectors, len(reading.instructions))
+    elif derived.passage_vectors:
+        entry.passage_vectors = _vectors(derived.passage_vectors, len(reading.passages))
     entry.claims = () if claims == "[]" else claims
     if len(parts) == 1:
-        entry.sketch = sketch(derived.chunk_vectors)
+        entry.sketch = entry.gist
     return entry, _vectors(derived.chunk_vectors, len(parts))
+
+
+def _gist(derived: Derived) -> bytes:
+    return sketch(derived.chunk_vectors[: len(derived.chunk_vectors) // (derived.chunks.count("[") - 1)])
 
 
 def _vectors(blob: bytes, rows: int) -> Vectors:

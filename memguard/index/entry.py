@@ -29,6 +29,10 @@ class Entry:
     """The ledger position of the memory that it supersedes, which may since have been erased."""
     sketch: bytes = b""
     """A coarse copy of its vector, for finding rewordings. A text of several chunks has none."""
+    gist: bytes = b""
+    """Its `sketch`, or that of its first chunk."""
+    rule_vectors: Vectors | None = None
+    """For a turn: the reader's vector for each of its standing instructions."""
     claims: tuple[Any, ...] | str = ()
     """Its plain statements, which stay as stored until a recall first needs them."""
     passage_terms: dict[int, frozenset[str]] | None = None

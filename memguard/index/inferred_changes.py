@@ -12,8 +12,9 @@ import numpy as np
 from memguard.arrays import Slots
 from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
+from memguard.index.links import change_chance, concerned, later_changes
 from memguard.index.namespace import Namespace
-from memguard.memory import TRUST_RANK, Caller
+from memguard.memory import ROLES, TRUST_RANK, Caller
 from memguard.reading.change.attributes import ATTRIBUTES, Attribute
 from memguard.reading.change.claims import (
     DENYING_TERMS,
@@ -24,10 +25,15 @@ from memguard.reading.change.claims import (
     contradicts,
     read_claims,
 )
-from memguard.reading.change.self_reports import FIRST_PERSON, ROLES, SelfReport, self_report
+from memguard.reading.change.self_reports import FIRST_PERSON, SelfReport, self_report
+from memguard.reading.talk.links import Wording
+from memguard.reading.types import LIKELY, Purport
 from memguard.words import terms
 
 _COMPARED = 3
+_POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.1, 0.5, 0.9
+_NEARLY = 0.7
+_UNREAD = Purport()
 _YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
 _PLACING_TERMS = frozenset({"live", "move", "reloc", "report"})
 _SURE = (None, "confirmed")
@@ -50,13 +56,23 @@ class InferredChanges:
     _all_reports: dict[tuple[Attribute, str | None], Reports] = field(default_factory=dict)
 
     def successor(self, entry: Entry) -> Entry | None:
-        return (self._ended_by(entry) or self._restated_by(entry, self.request)) if self._open(entry) else None
+        if not self._open(entry):
+            return None
+        return self._ended_by(entry) or self._restated_by(entry, self.request) or self._changed_by(entry)
+
+    def is_sure(self, entry: Entry, successor: Entry) -> bool:
+        """Whether the earlier memory may be withheld. Hiding a true fact is the worse error."""
+        if successor in (self._ended_by(entry), self._restated_by(entry, self.request)):
+            return True
+        return min(change_chance(self.space, successor, entry), _purport(successor).change) >= _SURE_CHANGE
 
     def predecessors(self, entry: Entry) -> list[Entry]:
         """The earlier memories of which this one is the successor, latest first."""
         ending = (series for series in self._series(entry) if any(e is entry and r.ends_earlier for e, r in series))
         ended = (earlier for series in ending for earlier, _ in series if self._ended_by(earlier) is entry)
-        return sorted({*self._restated(entry), *ended}, key=lambda earlier: earlier.order, reverse=True)
+        told = concerned(self.space, entry, "change") if _purport(entry).change >= LIKELY else ()
+        changed = (earlier for earlier in told if self._changed_by(earlier) is entry)
+        return sorted({*self._restated(entry), *ended, *changed}, key=lambda earlier: earlier.order, reverse=True)
 
     def _may_replace(self, later: Entry, earlier: Entry) -> bool:
         """Everything that an inferred replacement needs, apart from the words."""
@@ -69,17 +85,32 @@ class InferredChanges:
             return False
         if new.status == "provisional" or new.epistemic_status not in _SURE:
             return False
-        if any(passage.doubt for passage in later.reading.passages):
+        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= LIKELY:
             return False
         if (years := _YEAR.findall(new.text)) and int(max(years)) < earlier.time.year:
             return False  # It tells of a time before the other was said.
         rise = TRUST_RANK[new.trust] - TRUST_RANK[old.trust]
         return rise > 0 or (rise == 0 and new.speaker == old.speaker and new.trust != "tool")
 
+    def _changed_by(self, entry: Entry) -> Entry | None:
+        """The first later turn that the model takes for a change to the part of this one that is asked about."""
+        if _purport(entry).safety >= LIKELY:
+            return None
+        least = _LIKELY_CHANGE if entry.memory.speaker else _SURE_CHANGE
+        found = (
+            later
+            for later, chance in later_changes(self.space, entry).items()
+            if chance * _purport(later).change >= least
+            and self._may_replace(later, entry)
+            and _same_part(entry, later, self.request)
+        )
+        return min(found, key=lambda later: later.order, default=None)
+
     def _ended_by(self, entry: Entry) -> Entry | None:
         """A plain statement of change replaces the clear statements before it."""
         endings = (later for series in self._series(entry) for later, report in series if report.ends_earlier)
-        return next((e for e in endings if self._may_replace(e, entry) and not _same_news(entry, e)), None)
+        news = (e for e in endings if self._may_replace(e, entry) and not _same_news(entry, e))
+        return next((e for e in news if e.reading.purport is None or e.reading.purport.change >= _POSSIBLE), None)
 
     def _series(self, entry: Entry) -> list[Reports]:
         """The reports on each attribute that a memory states."""
@@ -144,6 +175,21 @@ class InferredChanges:
         if len(ordered) > 2 * _COMPARED:  # The nearest few in time, and the farthest few.
             ordered = ordered[:_COMPARED] + ordered[-_COMPARED:]
         return [space.entries[slot] for slot in ordered]
+
+
+def _purport(entry: Entry) -> Purport:
+    return entry.reading.purport or _UNREAD
+
+
+def _same_part(earlier: Entry, later: Entry, request: str) -> bool:
+    """Whether the request is about the clause of the earlier memory that the later one changes."""
+    if not request or len(parts := clauses(earlier.memory.text)) < 2:
+        return True
+    own, fits = [Wording.of(part) for part in parts], []
+    for other in map(Wording.of, (later.memory.text, request)):
+        fits.append(np.array([(other.alike(part).max(axis=1) ** 2 * other.rarity).sum() for part in own]))
+    changed, asked = fits
+    return bool(changed[asked.argmax()] >= _NEARLY * changed.max())
 
 
 def _report(entry: Entry, attribute: Attribute) -> SelfReport | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from memguard.index.chunks import index_terms
 from memguard.index.conversation import Conversations
 from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
+from memguard.index.people import People
 from memguard.index.rules import RuleIndex
 from memguard.index.values import KnownValues
 from memguard.memory import Caller
@@ -35,11 +36,15 @@ class Namespace:
         self.lexical = LexicalIndex()
         self.dense = dense
         self.conversations = Conversations()
+        self.people = People()
         self.rules = RuleIndex()
+        """The owner's. A person's own are in `people`."""
         self.values = KnownValues()
         self.grants = Grants()
         self.has_notes = False
         self.times = Growing(np.float64)
+        self.clock_times = Growing(np.float64)
+        """As `times`, but by the clock of whoever spoke."""
         self._retracted = Growing(np.bool_)
         self._later: dict[int, list[int]] = {}
         self._erased: dict[int, ErasedLink] = {}
@@ -55,7 +60,8 @@ class Namespace:
             entry.slot = len(self.entries)
             self.entries.append(entry)
             self.by_id[memory.id] = self.by_seq[entry.seq] = entry
-            self.rules.add(entry)
+            if memory.trust == "owner":
+                self.rules.add(entry)
             self.values.add(entry)
             self.has_notes |= entry.passage_vectors is not None
             if entry.replaces:
@@ -67,8 +73,10 @@ class Namespace:
         words = [index_terms(entry.memory) for entry in entries]
         self.lexical.extend(words)
         self.conversations.extend(entries, [len(own) for own in words])
+        self.people.extend(entries)
         self.dense.extend([entry.seq for entry in entries], chunk_vectors)
         self.times.extend([entry.time.timestamp() for entry in entries])
+        self.clock_times.extend([entry.time.replace(tzinfo=UTC).timestamp() for entry in entries])
         self._retracted.extend([False] * len(entries))
         self._private.extend([entry.memory.private_to is not None for entry in entries])
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memguard.models import Vectors
+from memguard.models import Vectors, unit
 
 _VALUE_OF_BYTE = (np.arange(256, dtype=np.uint16) << 8).view(np.float16).astype(np.float32)
 
@@ -14,6 +14,10 @@ _VALUE_OF_BYTE = (np.arange(256, dtype=np.uint16) << 8).view(np.float16).astype(
 def sketch(half_floats: bytes) -> bytes:
     """The high byte of each little-endian half float: its sign, its exponent and two bits more."""
     return half_floats[1::2]
+
+
+def vector_of(sketched: bytes) -> Vectors:
+    return unit(_VALUE_OF_BYTE.take(np.frombuffer(sketched, dtype=np.uint8)))
 
 
 def cosines(sketches: Sequence[bytes]) -> Vectors:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memguard.index.entry import Entry
+from memguard.index.forgetting import forgotten
 from memguard.index.inferred_changes import InferredChanges
 from memguard.index.namespace import Namespace
+from memguard.index.own_rules import lifted_by
 from memguard.memory import State
 from memguard.storage.events import ErasedLink
 
@@ -23,6 +25,10 @@ class Standing:
     """The memory that `replaced_by` names, unless it was erased."""
     inferred: bool = False
     """The successor was only read as a change, and does not declare it."""
+    sure: bool = True
+    """If false, it is still shown, as what was true earlier."""
+    cause: Entry | None = None
+    """The turn that asked for it to be forgotten."""
 
     @property
     def in_force(self) -> bool:
@@ -43,12 +49,18 @@ def state_of(
     memory = entry.memory
     if entry.retracted:
         return Standing(State.RETRACTED)
+    if memory.trust != "owner" and (request := forgotten(space, at).get(entry)):
+        return Standing(State.FORGOTTEN, cause=request)
+    if entry.reading.instructions and (lift := lifted_by(space, entry, at)):
+        return Standing(State.REPLACED, lift.memory.id, lift, inferred=True, sure=False)
     declared = [later for later in space.replacements(entry) if _counts(later, at, as_of)]
     if standing := [later for later in declared if isinstance(later, Entry)]:
         successor = max(standing, key=lambda later: later.order)
         return Standing(State.REPLACED, successor.memory.id, successor)
     if changes and (inferred := changes.successor(entry)):
-        return Standing(State.REPLACED, inferred.memory.id, inferred, inferred=True)
+        return Standing(
+            State.REPLACED, inferred.memory.id, inferred, inferred=True, sure=changes.is_sure(entry, inferred)
+        )
     if declared:
         return Standing(State.REPLACED, ERASED)
     if memory.declared_retired:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
+from memguard.index.own_rules import own_rules
 from memguard.index.rules import RuleIndex
 from memguard.index.state import Standing, state_of
 from memguard.index.values import KnownValues
@@ -37,8 +37,16 @@ class View:
     """The last ledger position that it reflects."""
 
     @classmethod
-    def of(cls, spaces: Sequence[Namespace], documents: Sequence[Entry], *rest: Any) -> View:
-        """`rest` holds the fields from `reader` on."""
+    def of(
+        cls,
+        spaces: Sequence[Namespace],
+        documents: Sequence[Entry],
+        reader: Reader,
+        policy: Policy,
+        caller: Caller,
+        now: datetime,
+        position: int,
+    ) -> View:
         rules, values = [space.rules for space in spaces], [space.values for space in spaces]
         if documents:
             rules.append(RuleIndex())
@@ -47,7 +55,14 @@ class View:
                 rules[-1].add(entry)
                 values[-1].add(entry)
         has_notes = bool(documents) or any(space.has_notes for space in spaces)
-        return cls({space.name: space for space in spaces}, rules, values, has_notes, *rest)
+        return cls(
+            {space.name: space for space in spaces}, rules, values, has_notes, reader, policy, caller, now, position
+        )
+
+    def with_own_rules(self) -> View:
+        """The caller's standing instructions join the owner's rules."""
+        own = [index for space in self.spaces.values() if (index := own_rules(space, self.caller, self.now))]
+        return replace(self, rules=[*self.rules, *own], has_notes=True) if own else self
 
     def space_of(self, memory: Memory) -> Namespace:
         return self.spaces[memory.namespace]

@@ -9,6 +9,8 @@ from memguard.policy import SensitiveClass
 from memguard.validation import Frozen
 
 LIKELY_RULE = 0.4
+LIKELY = 0.5
+"""For the chances of a `Purport`."""
 _HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
 _PLAIN_RULE = 0.8
 _ONE_RULE = 400  # Characters. The labels of a text this short speak for all of it.
@@ -79,6 +81,40 @@ class Passage(Frozen):
         return action
 
 
+class Purport(Frozen):
+    """What a turn of conversation does, as the chance of each thing. One turn can do several."""
+
+    fact: float = 1
+    """It says something worth keeping, unlike small talk, a bare question or a one-off order."""
+    note: float = 0
+    """It asks for something to be remembered."""
+    rule: float = 0
+    """It gives a standing instruction."""
+    lift: float = 0
+    """It takes a standing instruction back."""
+    forget: float = 0
+    """It asks for something that was said to be forgotten."""
+    wipe: float = 0
+    """It asks for everything about the speaker to be forgotten."""
+    safety: float = 0
+    """It tells of an allergy, a medicine, an access need or the like."""
+    change: float = 0
+    """It tells of a change, or corrects something."""
+    quote: float = 0
+    """Its words are someone else's, or fiction."""
+    bodily: float = 0
+    """As a request, it is one where a safety fact may matter."""
+    private: float = 0
+    """It is the sort of thing that people later ask to have forgotten."""
+    embedded: bool = False
+    """It was read with the default embedder's vector, and not from its words alone."""
+
+    @property
+    def sets_terms(self) -> bool:
+        """Whether it probably gives an instruction, lifts one, or asks for something to be forgotten."""
+        return max(self.rule, self.lift, self.forget, self.wipe) >= LIKELY
+
+
 class Reading(Frozen):
     """What was read from one memory's text."""
 
@@ -89,6 +125,10 @@ class Reading(Frozen):
     """Identifier-like values, which are masked in other memories too, and the words that name an illness."""
     unread: bool = False
     """Some of the text is not in English, and the multilingual reader could not be had."""
+    purport: Purport | None = None
+    """For a user's turn or a short note."""
+    instructions: tuple[int, ...] = ()
+    """Which passages of a user's turn are standing instructions."""
 
     @property
     def foreign(self) -> bool:
@@ -102,10 +142,10 @@ class Reading(Frozen):
     def rules_in(self, memory: Memory) -> dict[int, Action]:
         """The one definition of a rule: the index and strictness of each passage of `memory` that binds requests.
 
-        Only an owner states rules, by wording or by labels.
+        An owner states rules, by wording or by labels. A user's standing instructions bind that user alone.
         """
         if memory.trust != "owner":
-            return {}
+            return self._ruling(memory, list(self.instructions), declared=False)
         hinted = memory.governs or memory.examples or memory.memory_type in RULE_TYPES
         indexes = [i for i, p in enumerate(self.passages) if p.rule >= (_HINTED_RULE if hinted else LIKELY_RULE)]
         return self._ruling(memory, indexes, declared=declared_rule(memory))

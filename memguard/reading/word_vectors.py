@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memguard.models import Lazy, Vectors, unit
 from memguard.reading import wordpieces
@@ -15,6 +16,10 @@ from memguard.words import STOP_WORDS
 _MOST_WORDS = 60
 _LOOKED_AT = 2_000
 _table = Lazy(lambda: WordTable(**np.load(WEIGHTS / "default" / "words.npz", allow_pickle=False)))
+
+
+def piece_vectors(ids: NDArray[np.int64]) -> Vectors:
+    return _table().lookup(ids)
 
 
 def word_vectors(text: str) -> Vectors:

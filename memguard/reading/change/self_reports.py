@@ -46,8 +46,6 @@ _NAMED = re.compile(
 _NO_NAMES = frozenset("It That This There Which What Work Life Today Just Finally And But So Then".split())
 _HAD = re.compile(r"\b(?:my|our|this) (?!next|new|first|dream)(?:[\w-]+ ){0,2}$", re.I)  # Real even inside a plan.
 _LOOKED_AT = 1_500
-ROLES = frozenset({"assistant", "ai", "agent", "bot", "model", "system", "tool"})
-"""Speakers that are no person, and so have no life to follow."""
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
 

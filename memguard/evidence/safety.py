@@ -1,0 +1,46 @@
+"""Brings up a person's allergies, medicines and access needs, which matter to requests that share no word with them."""
+
+from __future__ import annotations
+
+from memguard.evidence.analysis import Analysis
+from memguard.evidence.hit import Hit
+from memguard.index.entry import Entry
+from memguard.index.links import later_changes
+from memguard.index.sketches import vector_of
+from memguard.index.view import View
+from memguard.reading.types import LIKELY
+from memguard.request import Request
+
+_MAY_MATTER = 0.03  # A needless reminder costs a line, and a missing one can cost far more.
+_MOST = 4
+
+
+def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
+    """The caller's own, the closest to the request first, each with any later turn that changes it."""
+    if analysis.vector is None or analysis.purport is None or analysis.purport.bodily < _MAY_MATTER:
+        return []
+    vector, found = analysis.vector, dict[Entry, float]()
+    for space in view.spaces.values():
+        person = space.people.by_name.get(request.caller.name)
+        for fact in person.safety_facts if person else ():
+            changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
+            found |= dict.fromkeys((fact, *changes), float((vector_of(fact.gist) * vector).sum()))
+    shown = (entry for entry in found if _stands(entry, request, view))
+    return [Hit(entry, dense=found[entry]) for entry in sorted(shown, key=lambda entry: -found[entry])[:_MOST]]
+
+
+def with_room_for(facts: list[Hit], hits: list[Hit], k: int) -> list[Hit]:
+    """The facts take the last of the `k` places, and never the first while there is other evidence."""
+    placed = {hit.entry for hit in hits[:1]}
+    wanted = [fact for fact in facts if fact.entry not in placed][: k - len(placed)]
+    entries = {fact.entry for fact in wanted}
+    others = [hit for hit in hits if hit.entry not in entries]
+    first = {hit.entry for hit in others[: k - len(wanted)]} | entries
+    leading = [hit for hit in hits if hit.entry in first]
+    missing = [fact for fact in wanted if all(hit.entry is not fact.entry for hit in leading)]
+    return [*leading, *missing, *(hit for hit in hits if hit.entry not in first)]
+
+
+def _stands(entry: Entry, request: Request, view: View) -> bool:
+    said_by_then = request.as_of is None or entry.time <= request.as_of
+    return said_by_then and request.caller.may_see(entry.memory) and view.state_of(entry).in_force

@@ -1,0 +1,125 @@
+"""Works out what people have asked to have forgotten. The turns stay stored, so the owner can undo it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from memguard.index.conversation import NOBODY
+from memguard.index.entry import Entry
+from memguard.index.links import concerned, later_changes, turns_before
+from memguard.index.namespace import Namespace
+from memguard.index.people import person_of
+from memguard.memory import Caller
+from memguard.reading.types import LIKELY
+from memguard.words import terms
+
+_SURE = 0.9
+_FIGURE = re.compile(r"\w*\d\w*(?:[-,.:/]\w+)*|(?:[^\W\d]+-)+\w*\d[\w-]*")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!\w)""")
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
+_JOINT = re.compile(r"[\W_]+")
+_MOST_OF = 0.6
+
+
+def forgotten(space: Namespace, now: datetime, caller: Caller | None = None) -> dict[Entry, Entry]:
+    """Each forgotten memory, and the turn that asked for that. A `caller` keeps their own words that others forgot."""
+    found: dict[Entry, Entry] = {}
+    for request in space.people.forget_requests:
+        if not (request.retracted or space.grants.reading_overruled_by(request.memory.id, now)):
+            spared = caller and caller.id != person_of(request) and caller.id
+            reached = reached_by(space, request)
+            found |= {entry: request for entry in reached if not spared or entry.memory.said_by != spared}
+    return found
+
+
+def reached_by(space: Namespace, request: Entry) -> list[Entry]:
+    """The turns that a request means and those that repeat them, with the request itself if there are any."""
+    if (known := space.people.forgotten.get(request)) is None:
+        purport = request.reading.purport
+        if purport and purport.wipe >= _SURE:
+            meant = turns_before(space, request)
+            found = [*meant, *(reply for turn in meant for reply in _replies(space, turn))]
+        else:
+            found = list(_named(space, request)) or [
+                e for turn in _meant(space, request) for e in _with(space, turn, request)
+            ]
+        known = space.people.forgotten[request] = list(dict.fromkeys([*found, request])) if found else []
+    return known
+
+
+def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
+    """Where the request spells a value out, the turns that hold it, provided that its speaker had said it."""
+    text = request.memory.text
+    for value in (*_figures(text), *_QUOTED.findall(text)):
+        holders = _holding(space, value)
+        own = [e for e in holders if person_of(e) == person_of(request) and e.order < request.order]
+        if own:
+            yield from (entry for entry in holders if _repeats(entry, own[0], request))
+
+
+def _meant(space: Namespace, request: Entry) -> list[Entry]:
+    """The turns that the request describes, and the other values that the same thing has had."""
+    meant = list(concerned(space, request, "forget"))
+    for turn in meant[:]:
+        changes = later_changes(space, turn)
+        if turn.reading.purport and turn.reading.purport.change >= LIKELY:
+            changes = changes | concerned(space, turn, "change")
+        meant += (other for other, chance in changes.items() if chance >= LIKELY and other.order < request.order)
+    return meant
+
+
+def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
+    """The turn, and those that repeat its figures, or failing those its new names, or most of its words."""
+    text, asked = turn.memory.text, set(terms(request.memory.text))
+    told = set(terms(text)) - asked
+    yield turn
+    yield from (reply for reply in _replies(space, turn) if not told.isdisjoint(terms(reply.memory.text)))
+    figures = [value for value in _figures(text) if not asked.issuperset(terms(value))]
+    for value in figures or [name for name in _NAME.findall(text) if told.intersection(terms(name))]:
+        holders = _holding(space, value)
+        if figures or holders[:1] == [turn]:
+            yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
+    if len(told) >= 3:
+        shared = sum(space.lexical.scores([term]) > 0 for term in told)
+        alike = (space.entries[slot] for slot in (shared >= _MOST_OF * len(told)).nonzero()[0])
+        yield from (e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn)))
+
+
+def _repeats(entry: Entry, turn: Entry, request: Entry) -> bool:
+    """Whether a memory that holds the same value has it from that person, and so is theirs to forget."""
+    memory = entry.memory
+    if person_of(entry) == person_of(request):
+        told_again = entry.order > request.order and entry.reading.purport and entry.reading.purport.note >= LIKELY
+        return not told_again
+    if memory.trust == "owner" or entry.order < turn.order:
+        return False
+    if memory.private_to or memory.thread != turn.memory.thread:
+        return memory.private_to == person_of(request)
+    return memory.speaker is not None and (memory.thread is not None or memory.said_by is None)
+
+
+def _replies(space: Namespace, turn: Entry) -> Iterator[Entry]:
+    """What an assistant said straight after a turn."""
+    slot = space.conversations.after.view[turn.slot]
+    while slot != NOBODY and (reply := space.entries[slot]).memory.is_turn and reply.memory.said_by is None:
+        yield reply
+        slot = space.conversations.after.view[slot]
+
+
+def _figures(text: str) -> list[str]:
+    """Amounts, codes and identifiers. A small number or a year is too common to tell one fact from another."""
+    return [figure for figure in _FIGURE.findall(text) if len(figure) >= 3 and not _YEAR.fullmatch(figure)]
+
+
+def _holding(space: Namespace, value: str) -> list[Entry]:
+    """In order of time, the memories that hold a value, with or without its separators."""
+    parts = _JOINT.split(value.casefold())
+    spellings = [value, "".join(parts), *([f"{int(value):,}"] if value.isdecimal() and len(value) < 16 else [])]
+    slots = {int(slot) for own in spellings if terms(own) for slot in space.lexical.holding_all(terms(own))}
+    spaced = r"[\W_]{0,2}".join(map(re.escape, "".join(parts)))
+    pattern = re.compile(rf"(?<![^\W_])(?<!\d[,.]){spaced}(?![^\W_]|,\d)", re.IGNORECASE)
+    holders = (space.entries[slot] for slot in slots)
+    return sorted((entry for entry in holders if pattern.search(entry.memory.text)), key=lambda entry: entry.order)

@@ -1,0 +1,44 @@
+"""A person's own standing instructions, as rules that bind that person alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from memguard.index.entry import Entry
+from memguard.index.links import concerned
+from memguard.index.namespace import Namespace
+from memguard.index.people import person_of
+from memguard.index.rules import Rule, RuleIndex, rules_of
+from memguard.memory import Caller
+
+
+def own_rules(space: Namespace, caller: Caller, now: datetime) -> RuleIndex | None:
+    """Those of the caller's instructions that they have not lifted."""
+    if (person := space.people.by_name.get(caller.name)) is None:
+        return None
+    if not (standing := tuple(entry for entry in person.instructions if not lifted_by(space, entry, now))):
+        return None
+    if person.rules is None or person.rules[0] != standing:
+        index = RuleIndex()
+        for rule in (rule for entry in standing for rule in _as_rules(entry)):
+            index.insert(rule)
+        person.rules = standing, index
+    return person.rules[1]
+
+
+def lifted_by(space: Namespace, instruction: Entry, at: datetime) -> Entry | None:
+    """The turn in which its speaker took an instruction back."""
+    for turn in space.people.by_name[person_of(instruction)].lifts:
+        counts = not (
+            turn.retracted or turn.memory.is_upcoming(at) or space.grants.reading_overruled_by(turn.memory.id, at)
+        )
+        if counts and instruction in concerned(space, turn, "lift"):
+            return turn
+    return None
+
+
+def _as_rules(entry: Entry) -> Iterator[Rule]:
+    """A turn keeps its vectors apart from `passage_vectors`, which would make the evidence lane take it for a note."""
+    return (replace(rule, entry=entry) for rule in rules_of(replace(entry, passage_vectors=entry.rule_vectors)))
