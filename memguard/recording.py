@@ -8,21 +8,20 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from memguard import limits
+from memguard import excerpts, limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
 from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
 from memguard.policy import Policy
-from memguard.record import Considered, Record, Signals, Situation
+from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
 from memguard.storage import audit_log, events, policies
 from memguard.storage.database import Database
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
-RELEASED = "[shown in full, and not kept in the record]"
 _LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
@@ -50,12 +49,13 @@ def record(
     decision: Decision,
     *,
     masked_request: str,
+    labels: excerpts.Labels,
     **provenance: Any,
 ) -> Outcome:
     """`provenance` holds the record's masked `arguments`, and its `policy`, `models`, `position` and `milliseconds`."""
     judged = {verdict.key for verdict in (*decision.evidence, *decision.rules)}
-    # The spare evidence that the gate did not need played no part.
-    evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
+    if request.kind == "recall":  # The spare evidence that the gate did not need played no part.
+        evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
     opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
     unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
     shown = decision.context
@@ -78,9 +78,13 @@ def record(
         tool=request.tool_call.name if request.tool_call else None,
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
-        evidence=_considered(evidence, decision.evidence, unkept, matches.guards),
-        rules=_considered(matches.rules, decision.rules, unkept, {}),
+        evidence=_considered(evidence, decision.evidence, unkept, matches.guards, labels),
+        rules=_considered(matches.rules, decision.rules, unkept, {}, labels),
+        documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
+        format=FORMAT,
+        halted=decision.enforced_action in request.halts_on
+        and (decision.enforced or decision.action is not Action.BLOCK),
         **provenance,
     )
     return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
@@ -120,7 +124,7 @@ def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
         audit_log.append(transaction, kept)
 
 
-def record_reply(store: Store, decision_id: str, reply: str) -> None:
+def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> None:
     """A reply may repeat what its turn showed, so it names the same memories and is erased with them."""
     turn = audit_log.find(store.database, decision_id)
     reply = reply[: limits.TEXT_CHARACTERS].encode(errors="replace").decode()
@@ -134,7 +138,13 @@ def record_reply(store: Store, decision_id: str, reply: str) -> None:
         at=view.now,
         kind="reply",
         turn=turn.id,
-        evidence=tuple(item.model_copy(update={"verdict": None, "signals": Signals()}) for item in items),
+        format=FORMAT,
+        author=author,
+        evidence=tuple(
+            Considered(memory_id=i.memory_id, namespace=i.namespace, seq=i.seq, signals=Signals(), verdict=None)
+            for i in items
+        ),
+        documents=turn.documents,
         shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
     )
     with store.database.write() as transaction:
@@ -147,6 +157,7 @@ def _considered(
     verdicts: Sequence[Verdict],
     unkept: Sequence[Verdict],
     guards: Mapping[Key, str],
+    labels: excerpts.Labels,
 ) -> tuple[Considered, ...]:
     placeholder = {"text": RELEASED, "released": True}
     by_key = {v.key: v.model_copy(update=placeholder) if v in unkept else v for v in verdicts}
@@ -159,9 +170,17 @@ def _considered(
                 guarded_by=guards.get(item.memory.key), **{name: getattr(item, name) for name in SIGNALS[type(item)]}
             ),
             verdict=by_key.get(item.memory.key),
+            source=labels.get(item.memory.key, {}).get("source"),
+            wording=_wording(item, judged=item.memory.key in by_key),
         )
         for item in candidates
     )
+
+
+def _wording(item: Candidate, *, judged: bool) -> str:
+    if isinstance(item, RuleMatch) and (judged or item.why or item.overruled_by):
+        return excerpts.wording(item)
+    return ""
 
 
 def _spent(candidates: Sequence[Candidate], decision: Decision) -> tuple[tuple[str, int], ...]:

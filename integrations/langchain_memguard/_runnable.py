@@ -24,13 +24,14 @@ from langchain_memguard._capture import capture as save
 from langchain_memguard._labels import Labels, Owner
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
 from langchain_memguard._retriever import GuardedRetriever, agated, gated
-from langchain_memguard._review import Review, Verifier, ask, awaits_review
+from langchain_memguard._review import Review, Verifier, ask, awaits_review, halts_on, recorded
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._steps import Call, Steps, arun, run
 from langchain_memguard._values import Rewrite, masker, rewritten
 from memguard import Action, Caller, Decision, MemGuard
 from memguard.errors import InputError
 from memguard.gate.render import joined
+from memguard.validation import checked_count
 
 _QUESTION_KEYS = ("question", "input", "query", "messages")
 _HISTORY_KEYS = ("history", "chat_history")
@@ -61,6 +62,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         step: What answers, usually `prompt | model`.
         guard: The store and the gate.
         k: The most evidence to supply.
+        max_tokens: The budget of the context. Left out, the policy's for the guard's store, and none for `retriever`.
         namespace: One or several, or a function of the run's values. Left out, the run's `memguard_namespace`.
         caller: Who asks, or a function of the run's values. Left out, the run's `memguard_caller`.
         retriever: Supplies the documents in place of the guard's store. `labels` and `owner` are as for
@@ -81,6 +83,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         *,
         guard: MemGuard,
         k: int | None = None,
+        max_tokens: int | None = None,
         namespace: NamespaceSource = None,
         caller: CallerSource = None,
         retriever: Runnable[Any, Any] | None = None,
@@ -104,6 +107,7 @@ class GuardedRunnable(Runnable[Any, Any]):
         self._source = GuardedRetriever(
             guard=guard, k=k, namespace=namespace, caller=caller, retriever=retriever, labels=labels, owner=owner
         )
+        self._budget = {} if max_tokens is None else {"max_tokens": checked_count(max_tokens, "max_tokens", 10_000_000)}
         self._question_keys = (input_key,) if input_key else _QUESTION_KEYS
         self._context_key, self._verifier, self._capture, self._share = context_key, verifier, capture, share
         self._append_notice, self._return_decision, self._failure_reply = append_notice, return_decision, failure_reply
@@ -200,15 +204,18 @@ class GuardedRunnable(Runnable[Any, Any]):
     def _gate(self, value: Any, conversation: list[BaseMessage], config: RunnableConfig) -> Steps[_Turn]:
         source, request = self._source, _messages.request_of(conversation)
         scope = scope_of(config, source.namespace, source.caller)
-        recall = Call(lambda: gated(source, request, config, {}), lambda: agated(source, request, config, {}))
-        decision, documents = yield recall
+
+        def recall(verifier: Verifier | None) -> Call:
+            given = (source, request, config, {**self._budget, "halts_on": halts_on(verifier)})
+            return Call(lambda: gated(*given), lambda: agated(*given))
+
+        decision, documents = yield recall(self._verifier)
         if self._verifier and awaits_review(decision):
             masked = masker(source.guard, scope)(request, ())
             review = Review(decision=decision, caller=Caller.of(scope["caller"]), request=masked)
-            if not (approval := (yield from ask(self._verifier, review))):
+            if not recorded(source.guard, [decision], (yield from ask(self._verifier, review))):
                 return _Turn(decision, reply=decision.notice)
-            source.guard.verify(decision.id, by=approval.by)
-            decision, documents = yield recall
+            decision, documents = yield recall(None)
         if decision.enforced_action is Action.BLOCK:
             return _Turn(decision, reply=decision.notice)
         context = decision.context if source.retriever is None else joined([d.page_content for d in documents])
