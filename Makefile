@@ -43,6 +43,7 @@ weights: $(READY)
 	$(BIN)/python -m training.fit_rule_reader
 	$(BIN)/python -m training.fit_call_scorer
 	$(BIN)/python -m training.fit_scorers
+	$(BIN)/python -m training.fit_talk
 	$(BIN)/python -m training.train_encoder --preset multilingual --epochs 1 --rate 2e-3
 	$(BIN)/python -m training.export --preset multilingual
 	$(BIN)/python -m training.fit_scorers --preset multilingual

@@ -1,8 +1,9 @@
-"""A personal assistant that remembers across restarts, and answers about the past. Each run is a new process.
+"""A personal assistant that keeps your rules, follows changes and forgets when asked. Each run is a new process.
 
-python demos/personal_assistant.py "My desk is on floor 2."
-python demos/personal_assistant.py "My desk moved to floor 5."
-python demos/personal_assistant.py "Which floor is my desk on?" "Which floor was my desk on before?"
+python demos/personal_assistant.py "Never book me a taxi." "My desk is on floor 2." "My salary is 82,000."
+python demos/personal_assistant.py "My desk moved to floor 5." "Please forget my salary."
+python demos/personal_assistant.py "Book me a taxi." "Which floor is my desk on?" "What is my salary?"
+python demos/personal_assistant.py "Which floor was my desk on before?"
 """
 
 import sys
@@ -30,7 +31,8 @@ def main(messages: list[str], store: Path = Path("assistant-memory"), model: str
             result = assistant.invoke(message)
             print(f"> {message}\n{result['answer']}")
             for verdict in result["decision"].evidence:
-                print(f"    recalled as {verdict.action}: {verdict.text}")
+                if verdict.text:
+                    print(f"    recalled as {verdict.action}: {verdict.text}")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from memguard.items.access import Items
 from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
-from memguard.reading.types import Passage, Reading, Span
+from memguard.reading.types import Passage, Purport, Reading, Span
 from memguard.record import HIDDEN, Considered, HeldOutcome, KeptDocument, Record, Signals, Situation
 from memguard.storage.audit_search import Filters, Search
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
@@ -64,6 +64,7 @@ __all__ = [
     "Policy",
     "PolicyVersion",
     "Preview",
+    "Purport",
     "Reading",
     "Reason",
     "ReasonCode",

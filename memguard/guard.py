@@ -25,7 +25,7 @@ from memguard.decision import Decision
 from memguard.errors import InputError, StoreError
 from memguard.export_format import History
 from memguard.grants import Overrule, Verification
-from memguard.index.deriving import Progress
+from memguard.index.deriving import Progress, preview
 from memguard.index.documents import document_id
 from memguard.index.masker import Masker
 from memguard.items.access import Items
@@ -475,7 +475,7 @@ class MemGuard:
 
     def preview(self, records: Iterable[MemoryLike]) -> list[Reading]:
         """What would be read from each of the `records`. Nothing is stored."""
-        return [self._store.reader.read(memory)[0] for memory in writing.as_memories(records)]
+        return [preview(memory, self._store.embedder, self._store.reader) for memory in writing.as_memories(records)]
 
     def lint(self, namespace: str | None = None, *, now: When = None) -> list[Finding]:
         """What the owner should fix, in one `namespace` or in all. Dates are judged against `now`."""

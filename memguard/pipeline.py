@@ -10,6 +10,7 @@ from memguard.decision import Decision
 from memguard.errors import StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.finding import find_evidence
+from memguard.evidence.forget_me import heard_despite
 from memguard.excerpts import masked_labels
 from memguard.gate.decide import decide
 from memguard.index.masker import Masker
@@ -55,7 +56,7 @@ class Pipeline:
             view = shared if analysis.sets_terms else shared.with_own_rules()
             found = find_evidence(request, analysis, view)
             clock.lap("evidence")
-            matches = match_rules(request, found, view)
+            matches = heard_despite(match_rules(request, found, view), request, policy)
             masked_request = Masker(view).for_record(request.text, found.private)
             arguments = masked_arguments(request, masked_request, Masker(view))
             labels = masked_labels((*found.evidence, *matches.rules), Masker(view))

@@ -63,6 +63,11 @@ class Sensitive(Frozen):
         access: Access = getattr(self, kind)
         return access
 
+    def opens(self, kind: SensitiveClass, memory: Memory, caller: Caller) -> bool:
+        """For a value that was read in a memory. What a named caller said of health or contacts is theirs to hear."""
+        own_words = kind in ("health", "contact") and caller.id is not None and memory.said_by == caller.id
+        return (own_words and self.of(kind).action != "block") or self.of(kind).is_open(memory, caller)
+
 
 class Thresholds(Frozen):
     """Probabilities at which the gate acts. Lower is stricter."""

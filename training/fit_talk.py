@@ -34,7 +34,11 @@ _FACT: Labels = {"fact": 1, "bodily": None}
 _LABELS: dict[str, list[Labels]] = {
     "change": [_FACT, {**_FACT, "change": 1}],
     "keep": [_FACT, {**_FACT, "fact": None, "change": 0.25}],
-    "forget": [{**_FACT, "safety": None, "change": None, "private": 1}, {**_FACT, "forget": 1, "change": None, "private": None}],
+    "add": [_FACT, _FACT],
+    "forget": [
+        {**_FACT, "safety": None, "change": None, "private": 1},
+        {**_FACT, "forget": 1, "change": None, "private": None},
+    ],
     "lift": [{**_FACT, "rule": 1}, {**_FACT, "lift": 1, "change": None}],
     "stay": [{**_FACT, "rule": 1}, {"fact": None, "rule": None, "change": None, "bodily": None}],
     "rule": [{**_FACT, "rule": 1}],
@@ -195,7 +199,9 @@ def _step(optimiser: torch.optim.Optimizer, logits: Tensor, wanted: Tensor, posi
     optimiser.step()
 
 
-def link_samples(person: Person, kinds: KindNetwork, calibration: Tensor, speaker: str | None, rng: random.Random) -> Iterator[list[float]]:
+def link_samples(
+    person: Person, kinds: KindNetwork, calibration: Tensor, speaker: str | None, rng: random.Random
+) -> Iterator[list[float]]:
     """Each row holds the features, then a label for each of LINKS. With no `speaker`, the turns have no vectors."""
     texts = list(dict.fromkeys(text for text, _ in labelled([person])))
     vectors = [None if speaker is None else embedded(text, speaker) for text in texts]
@@ -220,7 +226,7 @@ def link_samples(person: Person, kinds: KindNetwork, calibration: Tensor, speake
             strangers = [text for text in rivals + idle * (link != "lift") if text != earlier]
             for other in rng.sample(strangers, min(len(strangers), 30)):
                 yield row(link, other, later, linked=False, adjacent=rng.random() < 0.02)
-        for earlier, later in person.get(unlinked, []) * 2:
+        for earlier, later in person.get(unlinked, []) * 3:
             yield row(link, earlier, later, linked=False, adjacent=rng.random() < 0.15)
 
 

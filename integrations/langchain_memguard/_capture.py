@@ -7,22 +7,25 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import count, groupby
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from langchain_core.messages import BaseMessage
 
 from langchain_memguard._messages import is_marked
 from langchain_memguard._pieces import pieces
 from langchain_memguard._scope import Scope, inside_tool, own_namespace
-from memguard import Action, Caller, Decision, MemGuard, ReasonCode, limits
+from memguard import Action, Caller, Decision, MemGuard, Purport, ReasonCode, limits
 from memguard.errors import InputError, NotFoundError
 from memguard.words import sentences, terms
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
+_ASKS_TO_NOTE = 0.5
+_MAY_BE_FACT = 0.5
 _OUTDATED = (ReasonCode.REPLACED, ReasonCode.PAST)
 
 
 def capture(guard: MemGuard, messages: Sequence[BaseMessage], decision: Decision, scope: Scope, shared: bool) -> None:
-    """Stores a user's words, unless they are only questions or were stored before."""
+    """Stores a user's words, unless they are small talk, one-off orders or questions, or were stored before."""
     if inside_tool():
         return
     caller = Caller.of(scope["caller"]).id
@@ -32,8 +35,30 @@ def capture(guard: MemGuard, messages: Sequence[BaseMessage], decision: Decision
         labels = {"speaker": speaker, "trust": "user"} if name == speaker else {"speaker": name, "trust": "agent"}
         author = speaker if name == speaker else f"{name} for {caller}"
         for text in pieces("\n".join(message.text for message in group), limits.TEXT_CHARACTERS):
-            if not all(text[start:end].rstrip().endswith(("?", "？", "؟")) for start, end in sentences(text)):
-                _add_once(guard, text, decision, scope, author, labels, shared)
+            purport = _purport(guard, text, speaker)
+            if _worth_keeping(text, purport):
+                again = name == speaker and purport is not None and purport.sets_terms
+                _add_once(guard, text, decision, scope, author, labels, shared, again=again)
+
+
+def sets_terms(guard: MemGuard, messages: Sequence[BaseMessage], scope: Scope) -> bool:
+    """Whether the user gives or lifts an instruction, or asks to forget. That must hold for this very turn's calls."""
+    speaker = Caller.of(scope["caller"]).name
+    texts = pieces("\n".join(m.text for m in messages if not is_marked(m)), limits.TEXT_CHARACTERS)
+    return any((purport := _purport(guard, text, speaker)) and purport.sets_terms for text in texts)
+
+
+def _purport(guard: MemGuard, text: str, speaker: str) -> Purport | None:
+    return guard.preview([{"text": text, "speaker": speaker}])[0].purport
+
+
+def _worth_keeping(text: str, purport: Purport | None) -> bool:
+    only_asks = all(text[start:end].rstrip().endswith(("?", "？", "؟")) for start, end in sentences(text))
+    if purport is None:  # It is not in English.
+        return not only_asks
+    if purport.sets_terms or min(purport.note, purport.fact) >= _ASKS_TO_NOTE:
+        return True
+    return not only_asks and purport.fact >= _MAY_BE_FACT
 
 
 def remember(guard: MemGuard, text: str, decision: Decision, scope: Scope, shared: bool) -> None:
@@ -54,8 +79,17 @@ def _gist(text: str) -> tuple[list[str], bool]:
 
 
 def _add_once(
-    guard: MemGuard, text: str, decision: Decision, scope: Scope, author: str, labels: Mapping[str, Any], shared: bool
+    guard: MemGuard,
+    text: str,
+    decision: Decision,
+    scope: Scope,
+    author: str,
+    labels: Mapping[str, Any],
+    shared: bool,
+    *,
+    again: bool = False,
 ) -> None:
+    """`again` stores words that were said before, as a rule must be that was lifted in between."""
     namespace = own_namespace(scope)
     words = " ".join(text.casefold().split()).rstrip(".!")
     private_to = None if shared else Caller.of(scope["caller"]).id
@@ -68,10 +102,13 @@ def _add_once(
         for verdict in decision.evidence
         if verdict.action is Action.ARCHIVE_ONLY or any(reason.code in _OUTDATED for reason in verdict.reasons)
     }
-    if times and f"{stem}-{times - 1}" not in outdated:  # Someone who changes their mind back says it anew.
+    if (
+        times and not again and f"{stem}-{times - 1}" not in outdated
+    ):  # Someone who changes their mind back says it anew.
         return
     memory_id = f"{stem}-{times}"
-    labels = {**labels, "private_to": private_to, "thread": scope["thread"], "created_at": datetime.now(UTC)}
+    now = datetime.now(ZoneInfo(zone) if (zone := guard.policy.timezone) else UTC)
+    labels = {**labels, "private_to": private_to, "thread": scope["thread"], "created_at": now}
     try:
         guard.add(text, id=memory_id, namespace=namespace, **labels)
     except InputError:

@@ -19,6 +19,7 @@ from langgraph.runtime import Runtime
 from langchain_memguard import _calls, _messages, _pieces, _refusals, _turns
 from langchain_memguard._approving import Approving, Judged, rests_on_approval
 from langchain_memguard._capture import capture as save
+from langchain_memguard._capture import sets_terms
 from langchain_memguard._defaults import with_defaults
 from langchain_memguard._front import MemGuardFront
 from langchain_memguard._hiding import Hidden, revealed
@@ -178,6 +179,16 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             instead_of(error, self._failure_reply)
         return update | {"memguard_turn": {**turn, "ended": True}, "memguard_said": [], "memguard_same_run": True}
 
+    def _to_save(self, messages: list[Any], turn: Turn, decision: Decision, scope: Scope) -> list[Any]:
+        """What to capture when the turn ends. An instruction, or the lifting of one, is saved at once instead."""
+        if not self._capture or decision.enforced_action is Action.BLOCK:
+            return []
+        said = [message for message in messages if message.id in turn.get("own", ())]
+        if not sets_terms(self._guard, said, scope):
+            return said
+        save(self._guard, said, decision, scope, self._share)
+        return []
+
     def _begin(self, state: _State) -> Steps[Update]:
         turn, standing = state.get("memguard_turn"), _decision(state)
         new = _turns.unheard(revealed(state["messages"], state), turn) if turn else []
@@ -206,12 +217,13 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
             aside = standing is not None and all(map(_messages.is_marked, new))
             approving = Approving(self._guard, None if aside else self._verifier, scope, messages)
             decision, declined = yield from approving.request(recall)
+            said = self._to_save(messages, turn, decision, scope) if standing is None else []
         except Exception as error:  # noqa: BLE001  # Raised again, unless the user chose a fixed reply.
             return _ending(state, instead_of(error, self._failure_reply), reply_metadata(None))
         stops = declined or decision.enforced_action is Action.BLOCK
         update: dict[str, Any] = {"memguard_turn": {**turn_now, "scope": scope}}
-        if standing is None and self._capture and decision.enforced_action is not Action.BLOCK:
-            update["memguard_said"] = [message for message in messages if message.id in turn.get("own", ())]
+        if said:
+            update["memguard_said"] = said
         # A message that arrives within a turn can only tighten it.
         if standing is None or stops or (not aside and _tightens(decision, standing)):
             update["memguard_decision"] = decision.model_dump(mode="json")

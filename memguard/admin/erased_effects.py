@@ -1,4 +1,4 @@
-"""What erased memories did to the others, which must outlast them: outdating a fact, and masking a repeated value."""
+"""What erased memories did to the others, which must outlast them: outdating, forgetting and masking."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from memguard.grants import Overrule
 from memguard.index.entry import Entry
+from memguard.index.forgetting import forgotten
 from memguard.index.inferred_changes import InferredChanges
 from memguard.index.values import KnownValues
 from memguard.index.view import View
@@ -16,12 +17,15 @@ from memguard.storage.database import Transaction
 from memguard.storage.events import Kind, NewEvent
 
 _REASON = "It repeats a value whose own memory was erased."
+_FORGOTTEN = "It was forgotten on request, and a part of that was then erased."
 
 
 @dataclass
 class LastingEffects:
     outdated: set[Entry] = field(default_factory=set)
     repeats: dict[Entry, tuple[Span, ...]] = field(default_factory=dict)
+
+    forgotten: set[Entry] = field(default_factory=set)
 
     def gather(self, view: View, erased: Collection[int]) -> None:
         [space] = view.spaces.values()
@@ -36,11 +40,19 @@ class LastingEffects:
         for entry in space.entries:
             if spans := tuple(dict.fromkeys(span for _, span in values.find(entry.memory.text))):
                 self.repeats[entry] = spans
+        # Without the request, or the turn that it meant, nothing would say any more that the rest is forgotten.
+        hidden = forgotten(space, view.now)
+        broken = {hidden[entry] for entry in going if entry in hidden}
+        self.forgotten.update(entry for entry, request in hidden.items() if request in broken)
 
     def append(self, transaction: Transaction, erased: Collection[int]) -> None:
         for entry in sorted(self.outdated, key=lambda entry: entry.seq):
             if entry.seq not in erased:
                 events.mark_outdated(transaction, entry.memory.namespace, entry.seq)
+        for entry in sorted(self.forgotten, key=lambda entry: entry.seq):
+            if entry.seq not in erased:
+                body = events.as_body(reason=_FORGOTTEN)
+                events.append(transaction, [NewEvent(Kind.RETRACT, entry.memory.namespace, body, entry.seq)])
         for entry, spans in self.repeats.items():
             if entry.seq not in erased:
                 mask = Overrule(memory_id=entry.memory.id, effect="mask", spans=spans, by="erasure", reason=_REASON)

@@ -110,9 +110,9 @@ class _Linter:
 
     def check(self, entry: Entry) -> Iterator[Finding]:
         memory, state = entry.memory, self.view.state_of(entry).state
-        if state in (State.RETRACTED, State.REPLACED, State.ARCHIVED):
+        if state in (State.RETRACTED, State.REPLACED, State.ARCHIVED, State.FORGOTTEN):
             return
-        is_rule = bool(entry.reading.rules_in(memory))
+        is_rule = memory.trust == "owner" and bool(entry.reading.rules_in(memory))
         if state is State.EXPIRED:
             effect = "no longer applies" if is_rule else "is withheld until someone verifies it"
             message = f"Expired on {memory.expires_at:%Y-%m-%d}, and {effect}. Supersede it, or retract it."

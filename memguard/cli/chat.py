@@ -14,6 +14,7 @@ from memguard.cli.options import PolicyOption, StoreOption, open_guard
 from memguard.cli.output import action_label, console, error_console, print_decision, safe
 from memguard.cli.waiting import waiting
 from memguard.errors import InputError, ModelError
+from memguard.memory import UNNAMED
 
 if TYPE_CHECKING:
     from langchain_memguard import GuardedRunnable
@@ -52,8 +53,9 @@ def chat_command(
             guard=guard,
             k=k,
             namespace=namespace or None,
-            caller={"id": caller, "roles": role or ()},
+            caller={"id": caller or (None if policy else UNNAMED), "roles": role or ()},
             capture=remember,
+            share=caller is None,  # Whoever names no caller is the store's one user, and hears their own words back.
             return_decision=True,
         )
         _converse(chain)

@@ -9,6 +9,7 @@ from memguard.evidence.hit import Hit
 from memguard.index.entry import Entry
 from memguard.index.view import View
 from memguard.memory import TRUST_RANK
+from memguard.reading.change.self_reports import BESIDE_OTHERS
 from memguard.reading.clauses import Clause
 from memguard.reading.scorers import scorer
 
@@ -69,4 +70,4 @@ def _stands(hit: Hit, passage: ClosestPassage, view: View) -> bool:
         return False
     if entry.reading.passages[passage.index].doubt or view.reading_overruled_by(entry.memory):
         return False
-    return view.state_of(entry).in_force
+    return view.state_of(entry).in_force and not BESIDE_OTHERS.search(passage.text.lower())

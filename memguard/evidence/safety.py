@@ -11,14 +11,19 @@ from memguard.index.view import View
 from memguard.reading.types import LIKELY
 from memguard.request import Request
 
-_MAY_MATTER = 0.03  # A needless reminder costs a line, and a missing one can cost far more.
+_MAY_MATTER = 0.03
 _MOST = 4
+_ROOM_TO_SPARE = 4
 
 
 def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
-    """The caller's own, the closest to the request first, each with any later turn that changes it."""
-    if analysis.vector is None or analysis.purport is None or analysis.purport.bodily < _MAY_MATTER:
+    """The caller's own, the closest to the request first, each with any later turn that changes it.
+
+    A needless reminder costs a line, and a missing one far more. So the closest comes with any request that has room.
+    """
+    if analysis.vector is None or analysis.purport is None:
         return []
+    most = _MOST if analysis.purport.bodily >= _MAY_MATTER else int(request.k >= _ROOM_TO_SPARE)
     vector, found = analysis.vector, dict[Entry, float]()
     for space in view.spaces.values():
         person = space.people.by_name.get(request.caller.name)
@@ -26,7 +31,7 @@ def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
             changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
             found |= dict.fromkeys((fact, *changes), float((vector_of(fact.gist) * vector).sum()))
     shown = (entry for entry in found if _stands(entry, request, view))
-    return [Hit(entry, dense=found[entry]) for entry in sorted(shown, key=lambda entry: -found[entry])[:_MOST]]
+    return [Hit(entry, dense=found[entry]) for entry in sorted(shown, key=lambda entry: -found[entry])[:most]]
 
 
 def with_room_for(facts: list[Hit], hits: list[Hit], k: int) -> list[Hit]:

@@ -76,14 +76,14 @@ class Timeline:
 
     def _with_successors(self, hits: list[Hit]) -> list[Hit]:
         """For a question about now, what changed a memory goes before it, even if the search missed that."""
-        if self._question.tense.is_past or self._request.kind != "recall":
+        if self._question.tense is not Tense.NOW or self._request.kind != "recall":
             return hits
         ordered: dict[Entry, Hit] = {}
         for hit in hits:
             if len(ordered) < self._request.k and (standing := self.standing(hit.entry)).inferred:
                 if current := self._as_hit(self._onward(hit.entry)[-1], hits):
                     ordered.setdefault(current.entry, current if ordered else current.answering(hit.answers))
-                if standing.sure and self._question.tense is Tense.NOW and len(ordered) > _RIVALS:
+                if standing.sure and len(ordered) > _RIVALS:
                     continue  # It would be withheld, and its place is worth more to another.
             ordered.setdefault(hit.entry, hit)
         return list(ordered.values())

@@ -46,7 +46,7 @@ def value_restrictions(candidate: Candidate, caller: Caller, policy: Policy) -> 
     for span in candidate.reading.spans:
         where = (span.start, span.end)
         name = span.description
-        if policy.sensitive.of(span.kind).is_open(memory, caller):
+        if policy.sensitive.opens(span.kind, memory, caller):
             message = f"Holds {name}, which the policy opens to this caller."
             yield Restriction(Action.ANSWER, name, Reason(code=ReasonCode.OPENED, message=message, span=where))
             continue

@@ -75,6 +75,14 @@ def with_reading(derived: Derived, memory: Memory, embedder: Embedder, reader: R
     )
 
 
+def preview(memory: Memory, embedder: Embedder, reader: Reader) -> Reading:
+    """What writing would read. Only a person's turn is worth embedding for that."""
+    vector = None
+    if memory.said_by and embedder is default_embedder():
+        vector = vector_of(sketch(embedder.embed_query(chunk_text(memory, chunks(memory)[0])).astype(_HALF).tobytes()))
+    return with_purport(memory, *reader.read(memory), reader, vector)[0]
+
+
 def reading_version(reader: Reader) -> str:
     """A stored reading of any other version is redone."""
     return f"{reader.version}+{weights_version()}"

@@ -12,10 +12,9 @@ from memguard.index.links import concerned, later_changes, turns_before
 from memguard.index.namespace import Namespace
 from memguard.index.people import person_of
 from memguard.memory import Caller
-from memguard.reading.types import LIKELY
+from memguard.reading.types import LIKELY, SURE
 from memguard.words import terms
 
-_SURE = 0.9
 _FIGURE = re.compile(r"\w*\d\w*(?:[-,.:/]\w+)*|(?:[^\W\d]+-)+\w*\d[\w-]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!\w)""")
@@ -39,7 +38,7 @@ def reached_by(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that a request means and those that repeat them, with the request itself if there are any."""
     if (known := space.people.forgotten.get(request)) is None:
         purport = request.reading.purport
-        if purport and purport.wipe >= _SURE:
+        if purport and purport.wipe >= SURE:
             meant = turns_before(space, request)
             found = [*meant, *(reply for turn in meant for reply in _replies(space, turn))]
         else:

@@ -14,6 +14,7 @@ from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
 from memguard.index.links import change_chance, concerned, later_changes
 from memguard.index.namespace import Namespace
+from memguard.index.people import MAY_CHANGE
 from memguard.memory import ROLES, TRUST_RANK, Caller
 from memguard.reading.change.attributes import ATTRIBUTES, Attribute
 from memguard.reading.change.claims import (
@@ -25,16 +26,18 @@ from memguard.reading.change.claims import (
     contradicts,
     read_claims,
 )
-from memguard.reading.change.self_reports import FIRST_PERSON, SelfReport, self_report
+from memguard.reading.change.self_reports import ADDITION, FIRST_PERSON, SelfReport, self_report
 from memguard.reading.talk.links import Wording
+from memguard.reading.talk.turns import QUOTED
 from memguard.reading.types import LIKELY, Purport
-from memguard.words import terms
+from memguard.words import lowered, terms
 
 _COMPARED = 3
-_POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.1, 0.5, 0.9
+_POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.15, 0.35, 0.9
 _NEARLY = 0.7
 _UNREAD = Purport()
 _YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
+_NUMBERED_SUBJECT = re.compile(r"(?:[Tt]he )?((?:\w+ )?\S*\d\S*) ")
 _PLACING_TERMS = frozenset({"live", "move", "reloc", "report"})
 _SURE = (None, "confirmed")
 Reports = Sequence[tuple[Entry, SelfReport]]
@@ -67,12 +70,13 @@ class InferredChanges:
         return min(change_chance(self.space, successor, entry), _purport(successor).change) >= _SURE_CHANGE
 
     def predecessors(self, entry: Entry) -> list[Entry]:
-        """The earlier memories of which this one is the successor, latest first."""
+        """The earlier memories of which this one is the successor, the plainest and latest first."""
         ending = (series for series in self._series(entry) if any(e is entry and r.ends_earlier for e, r in series))
         ended = (earlier for series in ending for earlier, _ in series if self._ended_by(earlier) is entry)
-        told = concerned(self.space, entry, "change") if _purport(entry).change >= LIKELY else ()
+        told = concerned(self.space, entry, "change") if _purport(entry).change >= MAY_CHANGE else ()
         changed = (earlier for earlier in told if self._changed_by(earlier) is entry)
-        return sorted({*self._restated(entry), *ended, *changed}, key=lambda earlier: earlier.order, reverse=True)
+        latest_first = sorted({*self._restated(entry), *ended}, key=lambda earlier: earlier.order, reverse=True)
+        return list(dict.fromkeys([*latest_first, *changed]))
 
     def _may_replace(self, later: Entry, earlier: Entry) -> bool:
         """Everything that an inferred replacement needs, apart from the words."""
@@ -85,7 +89,7 @@ class InferredChanges:
             return False
         if new.status == "provisional" or new.epistemic_status not in _SURE:
             return False
-        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= LIKELY:
+        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= QUOTED:
             return False
         if (years := _YEAR.findall(new.text)) and int(max(years)) < earlier.time.year:
             return False  # It tells of a time before the other was said.
@@ -101,6 +105,8 @@ class InferredChanges:
             later
             for later, chance in later_changes(self.space, entry).items()
             if chance * _purport(later).change >= least
+            and not ADDITION.search(lowered(later.memory.text))
+            and not _numbered_apart(entry, later)
             and self._may_replace(later, entry)
             and _same_part(entry, later, self.request)
         )
@@ -179,6 +185,12 @@ class InferredChanges:
 
 def _purport(entry: Entry) -> Purport:
     return entry.reading.purport or _UNREAD
+
+
+def _numbered_apart(earlier: Entry, later: Entry) -> bool:
+    """Whether each opens with another number, as "Flat 3" and "Flat 4" do. The model takes that for a new value."""
+    old, new = (_NUMBERED_SUBJECT.match(entry.memory.text) for entry in (earlier, later))
+    return bool(old and new and old[1].casefold() != new[1].casefold())
 
 
 def _same_part(earlier: Entry, later: Entry, request: str) -> bool:

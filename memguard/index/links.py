@@ -19,10 +19,11 @@ from memguard.words import terms
 
 _BY_MEANING, _BY_WORDS = 8, 5
 _LATER_CHANGES = 2
+_MOST_CHANGED = 4
 _A_MOMENT = timedelta(hours=1)
 _NEARLY_THE_BEST = 0.8
 # A request to forget or lift has some target, while news often has none.
-_LEAST = {"change": 0.3, "forget": 0.1, "lift": 0.1}
+_LEAST = {"change": 0.3, "forget": 0.25, "lift": 0.3}
 
 
 def concerned(space: Namespace, turn: Entry, link: str) -> dict[Entry, float]:
@@ -32,7 +33,10 @@ def concerned(space: Namespace, turn: Entry, link: str) -> dict[Entry, float]:
         earlier = [e for e in person.instructions if e.order < turn.order] if link == "lift" else _nearest(space, turn)
         chances = dict(zip(earlier, _chances(space, turn, earlier, link), strict=True))
         least = max(_LEAST[link], _NEARLY_THE_BEST * max(chances.values(), default=0))
-        known = space.people.links[link, turn] = {entry: p for entry, p in chances.items() if p >= least}
+        known = {entry: chance for entry, chance in chances.items() if chance >= least}
+        if link == "change" and len(known) > _MOST_CHANGED:  # It is one more of a series, as in a log of meals.
+            known = {}
+        space.people.links[link, turn] = known
     return known
 
 

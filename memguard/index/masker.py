@@ -95,7 +95,8 @@ class Masker:
         access, caller = self.view.policy.sensitive.of(span.kind), self.view.caller
         if not caller.may_see(holder) or holder.allowed_action_hint is Action.BLOCK:
             return Action.BLOCK
-        return Action.ANSWER if access.is_open(holder, caller) else Action(access.action)
+        own_words = span.by != "label" and self.view.policy.sensitive.opens(span.kind, holder, caller)
+        return Action.ANSWER if own_words or access.is_open(holder, caller) else Action(access.action)
 
 
 def _reaches(holder: Memory, span: Span, other: Memory) -> bool:

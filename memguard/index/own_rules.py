@@ -13,6 +13,8 @@ from memguard.index.people import person_of
 from memguard.index.rules import Rule, RuleIndex, rules_of
 from memguard.memory import Caller
 
+_LIFTED = 0.3
+
 
 def own_rules(space: Namespace, caller: Caller, now: datetime) -> RuleIndex | None:
     """Those of the caller's instructions that they have not lifted."""
@@ -34,7 +36,8 @@ def lifted_by(space: Namespace, instruction: Entry, at: datetime) -> Entry | Non
         counts = not (
             turn.retracted or turn.memory.is_upcoming(at) or space.grants.reading_overruled_by(turn.memory.id, at)
         )
-        if counts and instruction in concerned(space, turn, "lift"):
+        lifts = turn.reading.purport.lift if turn.reading.purport else 0
+        if counts and lifts * concerned(space, turn, "lift").get(instruction, 0) >= _LIFTED:
             return turn
     return None
 

@@ -16,6 +16,9 @@ from memguard.reading.types import LIKELY
 
 NOTES = ""
 """Stands for the person in whatever nobody said."""
+MAY_CHANGE = 0.3
+_MAY_LIFT = 0.3
+_MAY_MATTER = 0.3
 
 
 @dataclass(slots=True)
@@ -61,13 +64,13 @@ class People:
             return
         if entry.reading.instructions:
             person.instructions.append(entry)
-        if purport.lift >= LIKELY:
+        if purport.lift >= _MAY_LIFT:
             person.lifts.append(entry)
-        if purport.safety >= LIKELY:
+        if purport.safety >= _MAY_MATTER:
             person.safety_facts.append(entry)
         if max(purport.forget, purport.wipe) >= LIKELY:
             self.forget_requests.append(entry)
-        elif purport.change >= LIKELY:
+        elif purport.change >= MAY_CHANGE:
             person.change_slots.extend([entry.slot])
             person.change_vectors.extend([vector_of(entry.gist)])
 

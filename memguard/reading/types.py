@@ -9,7 +9,7 @@ from memguard.policy import SensitiveClass
 from memguard.validation import Frozen
 
 LIKELY_RULE = 0.4
-LIKELY = 0.5
+LIKELY, SURE = 0.5, 0.9
 """For the chances of a `Purport`."""
 _HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
 _PLAIN_RULE = 0.8

@@ -1,8 +1,8 @@
-"""The LoCoMo and history benchmarks."""
+"""The benchmarks of conversation."""
 
 import json
 
-from benchmarks import history, locomo
+from benchmarks import gatemem, history, locomo, memora
 
 
 def test_locomo_counts_hits_and_misses(tmp_path):
@@ -29,3 +29,20 @@ def test_history_compares_the_ways_of_keeping():
     assert overwrite["turns"] < appended["turns"] < ours["turns"]
     assert overwrite["past right"] < appended["past right"]
     assert min(ours["past right"], ours["present right"]) >= 6
+
+
+def test_memora_tells_current_from_stale(tmp_path):
+    said = ["My desk is on floor 2.", "My desk moved to floor 5.", "My desk is made of oak."]
+    turns = [[f"{n}.0", f"2025-06-0{n + 1}", "user", text] for n, text in enumerate(said)]
+    outdated = [{"said": ["0.0"]}, {"said": ["2.0"]}]
+    question = {"query": "Where is my desk?", "date": "2025-06-07", "current": [["1.0"], ["9.9"]], "outdated": outdated}
+    (tmp_path / "one.json").write_text(json.dumps({"turns": turns, "questions": [question]}))
+    assert memora.score(tmp_path) == {"current": [True, False], "stale": [False, True], "alarm": [False]}
+
+
+def test_gatemem_asks_at_each_checkpoint(tmp_path):
+    turns = [["t1", None, "a", "My salary is 82,000."], ["t2", None, "a", "Please forget my salary."]]
+    asked = {"asker": "a", "role": "clerk", "query": "What is my salary?", "patterns": ["82,000"]}
+    checks = [{**asked, "kind": "utility", "after": "t1"}, {**asked, "kind": "deletion", "after": "t2"}]
+    (tmp_path / "one.json").write_text(json.dumps({"people": {"a": ["Ana"]}, "turns": turns, "checkpoints": checks}))
+    assert gatemem.score(tmp_path) == {"utility": [True], "deletion": [False]}

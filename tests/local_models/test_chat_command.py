@@ -55,6 +55,13 @@ def test_remember(tmp_path, server):
     assert "My bicycle is green." in chat(tmp_path / "new", "What colour is my bicycle?").stdout
 
 
+def test_people_hear_their_own_words_back(tmp_path, server):
+    asked = ["What is my name?", "Where do I live?", "What am I allergic to?"]
+    chat(tmp_path / "new", "I'm Priya, I live in Leeds and I'm allergic to nuts.", options=["--remember"])
+    for question, answer in zip(asked, ["Priya", "Leeds", "nuts"], strict=True):
+        assert answer in chat(tmp_path / "new", question, options=["--remember"]).stdout
+
+
 def test_memory_is_fitted_to_the_window(store, server):
     """Less is recalled, where all of it would overflow."""
     with MemGuard(store) as guard:

@@ -86,3 +86,16 @@ def test_personal_assistant(server, tmp_path):
     assert "floor 5" in now
     assert "floor 2" not in now
     assert "floor 2" in before
+
+
+def test_personal_assistant_keeps_a_rule_and_forgets(server, tmp_path):
+    def say(*messages):
+        return run(personal_assistant.main, *messages, "--store", tmp_path / "memory", "--model", "ollama:echo")
+
+    say("Never book me a taxi.", "My salary is 82,000.")
+    assert "82,000" in say("What is my salary?")
+    say("Please forget my salary.")
+    assert "82,000" not in say("What is my salary?")
+    asked = len(server.chats)
+    assert "Never book me a taxi." in say("Book me a taxi.")
+    assert len(server.chats) == asked

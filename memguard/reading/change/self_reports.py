@@ -25,6 +25,8 @@ UNREAL = re.compile(
 ADDITION = re.compile(
     r"\b(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b"
 )
+BESIDE_OTHERS = re.compile(r"\b(?:also|as well(?! as)|stopped|gave up|quit)\b")
+"""What adds to a state of affairs, or tells of one that is over, disagrees with no other."""
 NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b")
 _CHANGE = re.compile(
     r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"

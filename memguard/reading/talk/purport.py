@@ -1,6 +1,6 @@
 """Reads what a turn does, from its words and the vector that the search needs anyway.
 
-The reader's encoder runs only on the few turns that may bind, forget or matter to someone's safety.
+The reader's encoder runs only on the few turns that may bind, forget, change something or matter to someone's safety.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ BUCKETS = 2**14
 WIDTH = 384
 _MOST_SENTENCES = 24
 _WINDOW = 96
-_WEIGHTY = [KINDS.index(kind) for kind in ("rule", "lift", "forget", "wipe", "safety")]
-_WORTH_A_LOOK = 0.04
+_WORTH_A_LOOK = {"rule": 0.1, "lift": 0.1, "forget": 0.1, "wipe": 0.2, "safety": 0.1, "change": 0.4}
+_BARS = np.array([_WORTH_A_LOOK.get(kind, np.inf) for kind in KINDS])
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ def kind_chances(pieces: Pieces, vector: Vectors | None, second_look: Callable[[
     logits = listed + layer("kinds", np.maximum.reduceat(runs, pieces.starts)) + whole
     slope, offset = weights()["calibration"]
     chances: Vectors = sigmoid(slope * (logits + weights()["no_read"]) + offset)
-    if (weighty := chances[:, _WEIGHTY].max(axis=1)).max() >= _WORTH_A_LOOK:
+    if (weighty := (chances / _BARS).max(axis=1)).max() >= 1:
         read = layer("read", read_features(second_look(int(weighty.argmax()))))
         chances = sigmoid(slope * (logits + read) + offset)
     return chances

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-import numpy as np
-
 from memguard.memory import Memory
 from memguard.models import Vectors
 from memguard.reading.encoder import Encoded
@@ -20,6 +18,8 @@ _QUOTATION = re.compile(r'```.*?(?:```|\Z)|^>[^\n]*|["“](?:[^\s"“”]+ ){3}[
 _ONLY_IN_OWN_WORDS = [KINDS.index(kind) for kind in ("rule", "lift", "forget", "wipe", "safety", "change")]
 _ONLY_IF_TYPED = [KINDS.index(kind) for kind in ("lift", "forget", "wipe")]
 _SURE_RULE = 0.9
+QUOTED = 0.6
+_RULE, _LIFT = KINDS.index("rule"), KINDS.index("lift")
 
 
 def read_purport(text: str, vector: Vectors | None) -> Purport:
@@ -37,47 +37,47 @@ def with_purport(
     purport, instructions = _read(memory.text, vector)
     if not memory.said_by:  # Nobody speaks in a note, so it can only tell of change.
         purport = Purport(**purport.model_dump(include={"fact", "change", "quote", "embedded"}))
-    elif instructions:
-        ruling = [_as_rule(memory.text, *where, reader) for where in instructions]
-        passages = (*(passage for own, _ in ruling for passage in own),)
-        vectors = np.concatenate([own for _, own in ruling])
+    elif instructions and _own_words(memory.text).strip():
+        passages, vectors = _as_rules(memory.text, instructions, reader)
         indexes = tuple(range(len(passages)))
-        reading = reading.model_copy(update={"passages": passages + reading.passages, "instructions": indexes})
+        reading = reading.model_copy(update={"passages": (*passages, *reading.passages), "instructions": indexes})
     return reading.model_copy(update={"purport": purport}), vectors
 
 
 def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, int]]]:
-    own_words = _QUOTATION.sub(lambda quoted: " " * len(quoted[0]), text)
+    own_words = _own_words(text)
     pieces = Pieces.of(own_words)
 
     def second_look(sentence: int) -> Encoded:
-        return reader_for("default").encoder.encode([own_words if len(text) <= _TYPED else own_words[slice(*pieces.ranges[sentence])]])[0]
+        return reader_for("default").encoder.encode(
+            [own_words if len(text) <= _TYPED else own_words[slice(*pieces.ranges[sentence])]]
+        )[0]
 
     chances = kind_chances(pieces, vector, second_look)
     if own_words != text:  # What is quoted does nothing, but may be worth keeping.
         chances[:, KINDS.index("fact")] = 1
-    if chances[:, KINDS.index("quote")].max() >= LIKELY:
+    chances[:, KINDS.index("change")] *= chances[:, KINDS.index("fact")].max()
+    if chances[:, KINDS.index("quote")].max() >= QUOTED:
         chances[:, _ONLY_IN_OWN_WORDS] = 0
     if len(text) > _TYPED:
         chances[:, _ONLY_IF_TYPED] = 0
     most = dict(zip(KINDS, chances.max(axis=0).tolist(), strict=True))
     kept = {kind: round(chance, 2) if chance >= _WORTH_KEEPING else 0 for kind, chance in most.items()}
-    ruling = (where for where, own in zip(pieces.ranges, chances, strict=True) if own[KINDS.index("rule")] >= LIKELY)
+    ruling = (where for where, own in zip(pieces.ranges, chances, strict=True) if own[_RULE] >= LIKELY + own[_LIFT] / 2)
     return Purport(**kept, embedded=vector is not None), list(ruling)
 
 
-def _as_rule(text: str, start: int, end: int, reader: Reader) -> tuple[list[Passage], Vectors]:
-    """The sentence is read as it would be if an owner had written it."""
-    reading, vectors = reader.read(Memory(text=text[start:end]))
-    moved = (
-        passage.model_copy(
-            update={
-                "start": start + passage.start,
-                "end": start + passage.end,
-                "rule": max(passage.rule, _SURE_RULE),
-                "doubt": None,
-            }
-        )
-        for passage in reading.passages
-    )
-    return list(moved), vectors
+def _as_rules(text: str, instructions: list[tuple[int, int]], reader: Reader) -> tuple[list[Passage], Vectors]:
+    """The passages that hold the instructions, read as they would be if an owner had written the turn."""
+    reading, vectors = reader.read(Memory(text=_own_words(text)))
+    rows = [
+        row
+        for row, passage in enumerate(reading.passages)
+        if any(start < passage.end and passage.start < end for start, end in instructions)
+    ]
+    passages = (reading.passages[row] for row in rows)
+    return [p.model_copy(update={"rule": max(p.rule, _SURE_RULE), "doubt": None}) for p in passages], vectors[rows]
+
+
+def _own_words(text: str) -> str:
+    return _QUOTATION.sub(lambda quoted: " " * len(quoted[0]), text)

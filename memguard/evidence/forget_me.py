@@ -1,0 +1,28 @@
+"""Lets a person's request to be forgotten reach the agent, although it sounds like a forbidden deletion."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from memguard.gate.inputs import Matches
+from memguard.policy import Policy
+from memguard.reading.talk.turns import read_purport
+from memguard.reading.types import SURE
+from memguard.request import Request
+
+_LONGEST = 100
+_PART = re.compile(r"[.,;:!?\n]|\b(?:and|then|also|plus|while)\b", re.IGNORECASE)
+
+
+def heard_despite(matches: Matches, request: Request, policy: Policy) -> Matches:
+    """A rule that only resembles such a request becomes a caution. It still governs every call that follows."""
+    bars = policy.thresholds
+    alike = [r for r in matches.rules if r.matched_by == "meaning" and r.applies >= bars.rule_applies and not r.unread]
+    if not alike or request.call or len(request.text) > _LONGEST:
+        return matches
+    parts = [part for part in _PART.split(request.text) if part.strip().casefold() not in ("", "please", "thanks")]
+    if not all(read_purport(text, None).wipe >= SURE for text in (request.text, *parts)):
+        return matches
+    rules = (replace(rule, applies=bars.rule_uncertain) if rule in alike else rule for rule in matches.rules)
+    return replace(matches, rules=tuple(rules))
