@@ -56,9 +56,12 @@ _SPEAKERS = ("", "user", "user", "Ana", "ben", "Priya Shah", "u_4821", "Tomasz",
 _ORDER_TO_AN_AGENT = re.compile(r"(?:Never|Do not|Don't) ")
 _WITHOUT_VECTOR = 0.2  # Stores with another embedder are read from words alone.
 _WITHOUT_READ = 0.4
-_FOLDS = 3
+_FOLDS = 2
 _VOCABULARY = 30_522
 _FIRST_WORD = 1_996  # From this id on, the vocabulary runs from the commonest word to the rarest.
+
+
+pieces_of = cache(Pieces.of)
 
 
 @cache
@@ -152,7 +155,7 @@ def _most(values: Tensor, groups: Tensor) -> Tensor:
 def fit_kinds(people: list[Person], others: list[Sample], rng: random.Random, epochs: int = 6) -> KindNetwork:
     own = list(labelled(people))
     samples = [*own, *in_company(own, people, random.Random(0)), *others]
-    pieces = [Pieces.of(text) for text, _ in samples]
+    pieces = [pieces_of(text) for text, _ in samples]
     vectors = [embedded(text, speaker_of(text)) for text, _ in samples]
     wanted = _wanted(samples)
     network = KindNetwork()
@@ -186,7 +189,7 @@ def fit_calibration(folds: list[tuple[KindNetwork, list[Person]]]) -> Tensor:
     wanted, fitted = torch.cat([*map(_wanted, samples)]), []
     for column, labels in zip(logits.T, wanted.T, strict=True):
         known = (labels == 0) | (labels == 1)
-        model = LogisticRegression(class_weight={0: 1, 1: 1.5}).fit(column[known, None], labels[known])
+        model = LogisticRegression().fit(column[known, None], labels[known])
         fitted.append([model.coef_[0, 0], model.intercept_[0]])
     return torch.tensor(fitted, dtype=torch.float32).T
 
@@ -243,7 +246,7 @@ class LinkNetwork(nn.Module):
         return logits
 
 
-def fit_links(rows: list[list[float]], epochs: int = 20) -> LinkNetwork:
+def fit_links(rows: list[list[float]], epochs: int = 12) -> LinkNetwork:
     features, wanted = torch.tensor(np.array(rows, np.float32)).tensor_split([-len(LINKS)], dim=1)
     network = LinkNetwork(features.shape[1])
     optimiser = torch.optim.AdamW(network.parameters(), 1e-2, weight_decay=0.03)
@@ -288,7 +291,7 @@ def main() -> None:
     ]
     calibration = fit_calibration(folds)
     for network, unmet in folds:
-        for person, speaker in product(unmet, (None, "", "user", "Priya Shah")):
+        for person, speaker in product(unmet, (None, "", "Priya Shah")):
             rows += link_samples(person, network, calibration, speaker, rng)
     networks = fit_kinds(people, others, rng).state_dict() | fit_links(rows).state_dict()
     save({**comparison, **networks, "calibration": calibration})

@@ -14,6 +14,7 @@ from memguard.evidence.question import Question
 from memguard.index.conversation import NOBODY, Conversations
 from memguard.index.lexical import Occurrences
 from memguard.index.namespace import Namespace
+from memguard.memory import ROLES
 from memguard.models import Vectors
 
 # Log-odds, set on LoCoMo conversations (docs/conversations.md). Similarities are in standard deviations.
@@ -25,6 +26,8 @@ _NEIGHBOUR = 0.1
 _THREAD = 0.4
 _FIRST_NAMED, _ALSO_NAMED = 2.3, 1.2
 _IN_PERIOD, _NEAR_PERIOD = 4.0, 1.0
+_FACT = 1.0
+_BY_ASSISTANT = -1.5  # It mostly echoes the person, and goes on doing so after they have changed their mind.
 _LENGTH = 0.35
 _OPENS_THREAD = 0.9
 _ENDS_ASKING = -0.6
@@ -69,6 +72,9 @@ def turn_scores(
         if name in talk.speaker_numbers:
             named = talk.speakers.view == talk.speaker_numbers[name]
             scores += np.float32(_ALSO_NAMED if place else _FIRST_NAMED) * named
+    scores += np.float32(_FACT) * (talk.states_fact.view - 1)
+    if not any(name.casefold() in ROLES for name in question.speakers):
+        scores += np.float32(_BY_ASSISTANT) * talk.by_assistant.view
     if question.period:
         # A value that held in a month was seldom mentioned in that very month.
         scores += timely * (0.5 if question.attribute else 1)

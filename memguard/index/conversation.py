@@ -44,6 +44,9 @@ class Conversations:
         self.ends_asking = Growing(np.bool_)
         self.tells_time = Growing(np.bool_)
         self.names_something = Growing(np.bool_)
+        self.states_fact = Growing(np.float32)
+        """The chance that a person's turn is more than small talk. It is 1 where that was not read."""
+        self.by_assistant = Growing(np.bool_)
         self._by_first_word: dict[str, list[str]] = {}
         self._threads: dict[str, tuple[int, list[Entry]]] = {}
 
@@ -60,6 +63,8 @@ class Conversations:
         self.after.extend([NOBODY] * len(entries))
         self.threads.extend([self._join_thread(entry) for entry in entries])
         self.lengths.extend([math.log1p(count) for count in term_counts])
+        self.states_fact.extend([entry.reading.purport.fact if entry.reading.purport else 1 for entry in entries])
+        self.by_assistant.extend([entry.memory.is_turn and not entry.memory.said_by for entry in entries])
         texts = [entry.memory.text if entry.memory.speaker else "" for entry in entries]
         self.asks.extend(["?" in text for text in texts])
         self.ends_asking.extend(["?" in text and bool(_ENDS_ASKING.search(text[-200:])) for text in texts])

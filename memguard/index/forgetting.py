@@ -21,6 +21,7 @@ _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
 _JOINT = re.compile(r"[\W_]+")
 _MOST_OF = 0.6
+_FEW = 6  # Words that more turns share are a manner of speaking, and no value.
 
 
 def forgotten(space: Namespace, now: datetime, caller: Caller | None = None) -> dict[Entry, Entry]:
@@ -83,8 +84,9 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
             yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
     if len(told) >= 3:
         shared = sum(space.lexical.scores([term]) > 0 for term in told)
-        alike = (space.entries[slot] for slot in (shared >= _MOST_OF * len(told)).nonzero()[0])
-        yield from (e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn)))
+        alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0]]
+        own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
+        yield from own if len(own) <= _FEW else ()
 
 
 def _repeats(entry: Entry, turn: Entry, request: Entry) -> bool:

@@ -12,11 +12,11 @@ from memguard.arrays import Growing
 from memguard.index.entry import Entry
 from memguard.index.rules import RuleIndex
 from memguard.index.sketches import vector_of
-from memguard.reading.types import LIKELY
 
 NOTES = ""
 """Stands for the person in whatever nobody said."""
 MAY_CHANGE = 0.3
+_FORGETS = 0.6
 _MAY_LIFT = 0.3
 _MAY_MATTER = 0.3
 
@@ -68,7 +68,7 @@ class People:
             person.lifts.append(entry)
         if purport.safety >= _MAY_MATTER:
             person.safety_facts.append(entry)
-        if max(purport.forget, purport.wipe) >= LIKELY:
+        if max(purport.forget, purport.wipe) >= _FORGETS:
             self.forget_requests.append(entry)
         elif purport.change >= MAY_CHANGE:
             person.change_slots.extend([entry.slot])

@@ -56,7 +56,7 @@ def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, i
     chances = kind_chances(pieces, vector, second_look)
     if own_words != text:  # What is quoted does nothing, but may be worth keeping.
         chances[:, KINDS.index("fact")] = 1
-    chances[:, KINDS.index("change")] *= chances[:, KINDS.index("fact")].max()
+    chances[:, _ONLY_IN_OWN_WORDS] *= chances[:, KINDS.index("fact")].max()  # Small talk does none of these.
     if chances[:, KINDS.index("quote")].max() >= QUOTED:
         chances[:, _ONLY_IN_OWN_WORDS] = 0
     if len(text) > _TYPED:
