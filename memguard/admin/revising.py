@@ -157,6 +157,8 @@ def _copy(store: Store, overrule: Overrule, old: _Text, new: _Text) -> Overrule 
         spared = _spared(store, overrule)
         deciding = {rule for rule in old.rules if rule[0] in spared} or old.rules.keys()
         return copy if deciding and deciding <= new.rules.keys() else None
+    if overrule.effect == "open":  # It also opens what the text repeats of other memories, which no reading tells.
+        return copy if new.words == old.words else None
     lifted = new.lifted_by(copy)
     if overrule.effect == "suspend":
         return copy if lifted and lifted <= old.lifted_by(overrule) else None

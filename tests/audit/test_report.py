@@ -4,7 +4,9 @@ import json
 import shlex
 
 import pytest
+from langchain_core.documents import Document
 
+from langchain_memguard import sync_rules
 from memguard import InputError, MemGuard, Tally
 
 REFUNDS = ["Refund this card payment in cash.", "Please refund the card payment of order 7 in cash."]
@@ -75,6 +77,16 @@ def test_a_rule_that_is_stored_and_retrieved_is_one_cause(guard, run):
     [cause] = guard.audit.report().causes
     assert (cause.source, cause.stopped) == ("ops.md", 2)
     follow(run, cause.remedies[0])
+    assert guard.audit.report().causes == ()
+
+
+def test_a_rule_that_left_the_documents_is_no_cause(guard):
+    """The turn's own copy of the document is outdated too."""
+    rule = "Never delete the production database."
+    sync_rules(guard, [Document(rule)], owner=True)
+    guard.screen("Delete the production database.", [{"text": rule, "trust": "owner"}])
+    assert guard.audit.report().turns.stopped == 1
+    sync_rules(guard, [Document("Tea is at four.")], owner=True)
     assert guard.audit.report().causes == ()
 
 
