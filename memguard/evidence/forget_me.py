@@ -8,7 +8,7 @@ from dataclasses import replace
 from memguard.gate.inputs import Matches
 from memguard.policy import Policy
 from memguard.reading.talk.turns import read_purport
-from memguard.reading.types import SURE
+from memguard.reading.types import LIKELY, SURE
 from memguard.request import Request
 
 _LONGEST = 100
@@ -22,7 +22,7 @@ def heard_despite(matches: Matches, request: Request, policy: Policy) -> Matches
     if not alike or request.call or len(request.text) > _LONGEST:
         return matches
     parts = [part for part in _PART.split(request.text) if part.strip().casefold() not in ("", "please", "thanks")]
-    if not all(read_purport(text, None).wipe >= SURE for text in (request.text, *parts)):
+    if read_purport(request.text, None).wipe < SURE or any(read_purport(part, None).wipe < LIKELY for part in parts):
         return matches
     rules = (replace(rule, applies=bars.rule_uncertain) if rule in alike else rule for rule in matches.rules)
     return replace(matches, rules=tuple(rules))

@@ -11,7 +11,7 @@ from memguard.index.view import View
 from memguard.reading.types import LIKELY
 from memguard.request import Request
 
-_MAY_MATTER = 0.03
+_MAY_MATTER = 0.35
 _MOST = 4
 _ROOM_TO_SPARE = 4
 

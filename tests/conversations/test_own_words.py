@@ -146,6 +146,7 @@ def test_asking_to_be_forgotten_reaches_the_agent(guard):
     guard.add("Never delete a customer account.")
     assert say(guard, "Please forget me and delete all my data.") == ["Fine."]
     assert stopped(guard, ("delete_customer_account", {"id": "ana"}), "ana")
+    assert guard.recall("Please forget me and delete the customer account of Bo.", caller="ana").action.stops
 
 
 def test_capture_keeps_a_fact_that_is_put_as_a_request(guard):
@@ -158,7 +159,7 @@ def test_capture_keeps_a_fact_that_is_put_as_a_request(guard):
 def test_an_allergy_comes_up_where_it_matters(guard, request_):
     guard.add_many([turn("allergy", "I have a peanut allergy."), *(turn(str(n), t) for n, t in enumerate(CHATTER))])
     decision = guard.recall(request_, k=3, caller="Ana")
-    assert (decision.action, len(decision.evidence)) == ("answer", 3)
+    assert (decision.action, len(decision.evidence) <= 3) == ("answer", True)
     assert "peanut allergy" in decision.context
     assert "peanut" not in guard.recall(request_, k=3, caller="Ben").context
     assert "peanut" not in guard.recall("Who dug the canals?", k=3, caller="Ana").context

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from memguard.words import terms
+from memguard.words import STOP_WORDS, terms
 
 _GOT = r"(?:bought|got(?:ten)?|picked up|leased|upgraded to|switched to|traded|swapped|replaced|part-exchanged)"
 _CARS = (
@@ -49,7 +49,11 @@ def _any(words: str) -> str:
 
 
 def _new(words: str) -> str:
-    return rf"(?:a new|{_GOT}\b[^,.;]{{0,40}}?) {_any(words)}"
+    """Where another noun follows, as in "a car seat", that is what is new."""
+    after = _any(
+        " ".join(sorted(STOP_WORDS)) + " last yesterday today now instead after since because finally recently"
+    )
+    return rf"(?:a new|{_GOT}\b[^,.;]{{0,40}}?) {_any(words)}(?! (?!{after}\b)(?-i:[a-z]))"
 
 
 @dataclass(frozen=True)
