@@ -12,6 +12,9 @@ from memguard.reading.types import LIKELY
 from memguard.request import Request
 
 _MAY_MATTER = 0.35
+_SURENESS = 0.3  # In cosines: how much a fact gains by being surely about safety.
+_PROBABLE = 0.3
+_RELATED = 0.25  # The cosine at which even a doubtful one is brought up.
 _MOST = 4
 _ROOM_TO_SPARE = 4
 
@@ -28,10 +31,13 @@ def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
     for space in view.spaces.values():
         person = space.people.by_name.get(request.caller.name)
         for fact in person.safety_facts if person else ():
-            changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
-            found |= dict.fromkeys((fact, *changes), float((vector_of(fact.gist) * vector).sum()))
+            sureness = fact.reading.purport.safety if fact.reading.purport else 0
+            closeness = float((vector_of(fact.gist) * vector).sum())
+            if sureness >= _PROBABLE or closeness >= _RELATED:
+                changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
+                found |= dict.fromkeys((fact, *changes), closeness + _SURENESS * sureness)
     shown = (entry for entry in found if _stands(entry, request, view))
-    return [Hit(entry, dense=found[entry]) for entry in sorted(shown, key=lambda entry: -found[entry])[:most]]
+    return [Hit(entry) for entry in sorted(shown, key=lambda entry: -found[entry])[:most]]
 
 
 def with_room_for(facts: list[Hit], hits: list[Hit], k: int) -> list[Hit]:

@@ -62,13 +62,20 @@ def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
 
 def _meant(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that the request describes, and the other values that the same thing has had."""
-    meant = list(concerned(space, request, "forget"))
+    chances = concerned(space, request, "forget")
+    # An allergy must not go along with something else, or on a guess.
+    least = max([SURE, *chances.values()])
+    meant = [turn for turn, chance in chances.items() if chance >= least or not _keeps_safe(turn)]
     for turn in meant[:]:
         changes = later_changes(space, turn)
         if turn.reading.purport and turn.reading.purport.change >= LIKELY:
             changes = changes | concerned(space, turn, "change")
         meant += (other for other, chance in changes.items() if chance >= LIKELY and other.order < request.order)
     return meant
+
+
+def _keeps_safe(turn: Entry) -> bool:
+    return turn.reading.purport is not None and turn.reading.purport.safety >= LIKELY
 
 
 def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:

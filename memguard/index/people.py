@@ -18,7 +18,7 @@ NOTES = ""
 MAY_CHANGE = 0.3
 _FORGETS = 0.6
 _MAY_LIFT = 0.3
-_MAY_MATTER = 0.15
+_MAY_MATTER = 0.05
 
 
 @dataclass(slots=True)
