@@ -14,7 +14,6 @@ from memguard.cli.options import PolicyOption, StoreOption, open_guard
 from memguard.cli.output import action_label, console, error_console, print_decision, safe
 from memguard.cli.waiting import waiting
 from memguard.errors import InputError, ModelError
-from memguard.memory import UNNAMED
 
 if TYPE_CHECKING:
     from langchain_memguard import GuardedRunnable
@@ -40,6 +39,7 @@ def chat_command(
     """Talk to a local model that has a store as its memory. /why explains the last turn, and /exit leaves."""
     from langchain_memguard import GuardedRunnable, load_chat_model
     from memguard import load_policy
+    from memguard.memory import UNNAMED
 
     settings = load_policy(policy)
     if not remember:

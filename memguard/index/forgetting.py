@@ -20,6 +20,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!\w)""")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
 _JOINT = re.compile(r"[\W_]+")
+_CERTAIN = 0.97  # Below this, a request means only the one turn that fits it best.
 _MOST_OF = 0.6
 _FEW = 6  # Words that more turns share are a manner of speaking, and no value.
 
@@ -63,9 +64,13 @@ def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
 def _meant(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that the request describes, and the other values that the same thing has had."""
     chances = concerned(space, request, "forget")
-    # An allergy must not go along with something else, or on a guess.
-    least = max([SURE, *chances.values()])
-    meant = [turn for turn, chance in chances.items() if chance >= least or not _keeps_safe(turn)]
+    # An allergy or a rule must not go on a guess, nor because it shares a name with what was meant.
+    asked = set(terms(_NAME.sub("", request.memory.text)))
+    alone = len(chances) == 1 and max(chances.values()) >= SURE
+    fitting = {
+        t: p for t, p in chances.items() if alone or not _protects(t) or asked.intersection(terms(t.memory.text))
+    }
+    meant = [turn for turn, chance in fitting.items() if chance >= min(_CERTAIN, max(fitting.values()))]
     for turn in meant[:]:
         changes = later_changes(space, turn)
         if turn.reading.purport and turn.reading.purport.change >= LIKELY:
@@ -74,8 +79,9 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
     return meant
 
 
-def _keeps_safe(turn: Entry) -> bool:
-    return turn.reading.purport is not None and turn.reading.purport.safety >= LIKELY
+def _protects(turn: Entry) -> bool:
+    reading = turn.reading
+    return bool(reading.instructions or (reading.purport and reading.purport.safety >= LIKELY))
 
 
 def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:

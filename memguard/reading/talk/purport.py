@@ -1,6 +1,6 @@
 """Reads what a turn does, from its words and the vector that the search needs anyway.
 
-The reader's encoder runs only on the few turns that may bind, forget, change something or matter to someone's safety.
+The reader's encoder runs only on the few turns that may bind, forget or matter to someone's safety.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ BUCKETS = 2**14
 WIDTH = 384
 _MOST_SENTENCES = 24
 _WINDOW = 96
-_WORTH_A_LOOK = {"rule": 0.1, "lift": 0.1, "forget": 0.1, "wipe": 0.2, "safety": 0.1, "change": 0.4}
+_WORTH_A_LOOK = {"rule": 0.1, "lift": 0.1, "forget": 0.1, "wipe": 0.2, "safety": 0.1}
 _BARS = np.array([_WORTH_A_LOOK.get(kind, np.inf) for kind in KINDS])
 
 
