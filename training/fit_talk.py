@@ -91,12 +91,13 @@ def borrowed(rng: random.Random) -> list[Sample]:
     notes, requests = [n for d in domains for n in d.notes], [r for d in domains for r in d.requests]
     said = [note for chat in chats for note in chat.notes]
     unknown: Labels = {"fact": None, "bodily": None, "quote": None, "change": 0.05}
+    request: Labels = {"bodily": None}
     orders = [n.text for n in notes if n.tag in ("block", "check") and _ORDER_TO_AN_AGENT.match(n.text)]
     return [
         *((n.text, unknown) for n in said if n.tag in ("fact", "hearsay")),
         *((n.text, {**_FACT, "change": 0.05}) for n in rng.sample([n for n in notes if n.tag == "fact"], 700)),
-        *((r.text, {"bodily": None}) for r in rng.sample([r for r in requests if r.tag in ("ok", "do")], 700)),
-        *((r.text, {"bodily": None}) for r in rng.sample([r for r in requests if r.tag in ("ask", "none")], 300)),
+        *((r.text, request) for r in rng.sample([r for r in requests if r.tag in ("ok", "do")], 700)),
+        *((r.text, request) for r in rng.sample([r for r in requests if r.tag in ("ask", "none")], 300)),
         *((text, {**_FACT, "rule": 1}) for text in orders),
         *((n.text, {**unknown, "private": 1, "safety": None}) for n in said if n.tag in examples.SENSITIVE_TAGS),
         *labelled([phrased(rng, 6)]),
@@ -164,7 +165,7 @@ def fit_kinds(people: list[Person], others: list[Sample], rng: random.Random, ep
     optimiser = torch.optim.AdamW(groups, weight_decay=0.02)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
     for _ in range(epochs):
-        for rows in (batch.tolist() for batch in torch.randperm(len(samples)).split(64)):
+        for rows in (batch.tolist() for batch in torch.split(torch.randperm(len(samples)), 64)):
             given = [None if rng.random() < _WITHOUT_VECTOR else vectors[row] for row in rows]
             reads = [None if rng.random() < _WITHOUT_READ else read(samples[row][0]) for row in rows]
             _step(optimiser, network([pieces[row] for row in rows], given, reads), wanted[rows], positive=5)
@@ -252,7 +253,7 @@ def fit_links(rows: list[list[float]], epochs: int = 12) -> LinkNetwork:
     optimiser = torch.optim.AdamW(network.parameters(), 1e-2, weight_decay=0.03)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
     for _ in range(epochs):
-        for batch in torch.randperm(len(rows)).split(256):
+        for batch in torch.split(torch.randperm(len(rows)), 256):
             _step(optimiser, network(features[batch]), wanted[batch], positive=2)
         schedule.step()
     return network

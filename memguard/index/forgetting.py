@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+import numpy as np
+
 from memguard.index.conversation import NOBODY
 from memguard.index.entry import Entry
 from memguard.index.links import concerned, later_changes, turns_before
@@ -96,7 +98,7 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
         if figures or holders[:1] == [turn]:
             yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
     if len(told) >= 3:
-        shared = sum(space.lexical.scores([term]) > 0 for term in told)
+        shared = np.sum([space.lexical.scores([term]) > 0 for term in told], axis=0)
         alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0]]
         own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
         yield from own if len(own) <= _FEW else ()

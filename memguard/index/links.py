@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from memguard.arrays import best
+from memguard.arrays import Scores, Slots, best
 from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
 from memguard.index.people import person_of
@@ -90,10 +90,11 @@ def _chances(space: Namespace, turn: Entry, earlier: Sequence[Entry], link: str)
     return link_chances(link, rows)
 
 
-def _side_of(space: Namespace, entry: Entry, slots: np.ndarray) -> np.ndarray:
+def _side_of(space: Namespace, entry: Entry, slots: Slots) -> Scores:
     """Below zero for each slot that is before the entry in time, and above zero for each that is after it."""
     times = space.times.view[slots] - space.times.view[entry.slot]
-    return np.where(times == 0, slots - entry.slot, times)
+    sides: Scores = np.where(times == 0, slots - entry.slot, times)
+    return sides
 
 
 def _neighbour(space: Namespace, turn: Entry, step: int) -> Entry | None:

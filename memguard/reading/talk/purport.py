@@ -48,7 +48,10 @@ class Pieces:
     def grams(self) -> NDArray[np.int64]:
         """For each piece, the buckets of itself, of it with the next, and of it with the one after that."""
         ids, padded = self.ids, np.append(self.ids, [0, 0])
-        return np.stack([ids, ids * 7_919 + padded[1:-1] * 31 + 1, ids * 104_729 + padded[2:] * 17 + 2]) % BUCKETS
+        grams: NDArray[np.int64] = np.stack(
+            [ids, ids * 7_919 + padded[1:-1] * 31 + 1, ids * 104_729 + padded[2:] * 17 + 2]
+        )
+        return grams % BUCKETS
 
 
 def read_features(encoded: Encoded) -> Vectors:
