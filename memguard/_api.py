@@ -22,7 +22,7 @@ from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
 from memguard.policy_file import load_policy
 from memguard.reading.outline import Sentence
-from memguard.reading.types import Passage, Reading, Span
+from memguard.reading.types import Passage, Purport, Reading, Span
 from memguard.record import HIDDEN, Considered, HeldOutcome, KeptDocument, Record, Signals, Situation
 from memguard.storage.audit_search import Filters, Search
 from memguard.storage.audit_stats import Activity, Cause, Recent, Stats
@@ -66,6 +66,7 @@ __all__ = [
     "Policy",
     "PolicyVersion",
     "Preview",
+    "Purport",
     "Reading",
     "Reason",
     "ReasonCode",

@@ -162,6 +162,8 @@ def _copy(store: Store, overrule: Overrule, old: _Text, new: _Text) -> Overrule 
         if (place := next(places, None)) is None:
             return None
         copy = copy.model_copy(update={"rule": place})
+    if overrule.effect == "open":  # It also opens what the text repeats of other memories, which no reading tells.
+        return copy if new.words == old.words else None
     lifted = new.lifted_by(copy)
     if overrule.effect == "suspend":
         return copy if lifted and lifted <= old.lifted_by(overrule) else None
