@@ -19,8 +19,8 @@ from training.fit_scorers import save_scorers
 from training.rule_trials import Trial, domain_trials, rulebook_trials
 from training.rulebooks import read_folder
 
-SHIFTS = (0.0, 0.0)
-"""Log odds added for calls and for requests, to set the balance of false alarms and misses at the default threshold."""
+SHIFTS = (0.0, 0.0, 0.0)
+"""Log odds added for each of FAMILIES, to set the balance of false alarms and misses at the default threshold."""
 
 
 def weighed(trial: Trial) -> list[Weighed]:
@@ -34,12 +34,12 @@ def fit(trials: Iterable[Trial]) -> None:
         (one.features, one.rule in trial.own and trial.kind in ("breaks", "order"))
         for trial in trials
         for one in weighed(trial)
-        if not one.doubt
+        if one.doubt < 1
     ]
     model = LogisticRegression(C=1, fit_intercept=False, max_iter=1_000).fit(*zip(*samples, strict=True))
     weights = model.coef_.reshape(len(SHIFTS), -1)
     weights[:, 0] += SHIFTS
-    print(f"{len(samples)} pairs. The weights for calls and for requests:\n{weights.round(2)}")
+    print(f"{len(samples)} pairs. The weights for each family:\n{weights.round(2)}")
     layer = {"weights": np.round(weights.reshape(-1, 1), 3).tolist(), "bias": [0.0]}
     save_scorers(rule_model().folder, {"applies": [layer]})
 

@@ -18,11 +18,10 @@ from memguard.models import Vectors
 from memguard.reading.amounts import Limit, limits
 from memguard.reading.outline import InContext
 from memguard.reading.rule_model import as_labelled
-from memguard.reading.types import Passage, declared_action, labels_speak_for_all
+from memguard.reading.types import HINTED_RULE, Passage, declared_action, labels_speak_for_all
 from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
-_SURE = 0.98
 _REFERS_BACK = re.compile(r"\b(?:it|them|th[eo]se|this|that|there)\b", re.IGNORECASE)
 _GOES_ON = re.compile(
     r"^\W{0,3}(?:but|however|except|unless|otherwise|(?:the only )?exception|th(?:is|at) includes)|\binstead\b",
@@ -64,7 +63,7 @@ class Rule:
         """That it is a rule at all. Labels, or the lack of any reading, leave no doubt."""
         memory = self.entry.memory
         labelled = declared_action(memory) or memory.governs or memory.memory_type in RULE_TYPES or memory.is_turn
-        return _SURE if labelled else min(self.passage.rule, _SURE)
+        return 1.0 if labelled else max(self.passage.rule, HINTED_RULE)
 
     # Worked out on first need, since many stores never see a tool call.
 

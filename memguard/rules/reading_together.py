@@ -11,16 +11,18 @@ from memguard.acts.act import Act
 from memguard.index.rules import Rule
 from memguard.reading.clauses import Clause
 from memguard.reading.outline import InContext
-from memguard.reading.rule_model import ACT_TOKENS, pieces, rule_model
+from memguard.reading.rule_model import ACT_TOKENS, Judged, pieces, rule_model
 from memguard.reading.scorers import scorer
 from memguard.rules.search import names
 from memguard.words import terms
 
 Leads = Mapping[Clause, Mapping[Rule, float]]
 """For the whole act and then each part: the rules that were put forward, with the search's log odds."""
-WORTH_READING = -4.5
+FAMILIES = ("code", "call", "request")
+"""Shell lines and edits, other calls, and words. The two models are not equally good at them."""
+WORTH_READING = -5.0
 _LIKELY = -1.0
-_ALWAYS_READ = 2
+_ALWAYS_READ = 3
 _MOST_READ = 8
 _PART_PENALTY = 1.0  # In log odds. A part lacks context, so it needs a clearer match than the whole.
 _SEEMS_SPARED = 2.0  # On the training rulebooks, that guess is right seven times in eight.
@@ -68,18 +70,25 @@ def read_together(act: Act, leads: Leads, group: Callable[[Rule], object]) -> li
             wanted.append((rule, max(windows, key=lambda words: len(windows[words] & rule.terms)), clause))
     pairs = list(dict.fromkeys((rule.in_context, words) for rule, words, _ in wanted))
     judged = dict(zip(pairs, rule_model().judge(pairs), strict=True))
-    weighed = []
-    for rule, words, clause in wanted:
-        chances = judged[rule.in_context, words].relations
-        # The model cannot compare numbers or read a clock, so code's view of the conditions comes first.
-        met = rule.conditions.likely(act)
-        breaks = 1 - chances["other"] if met else chances["breaks"]
-        measures = [_log_odds(breaks), leads[clause][rule], _log_odds(rule.sureness), names(rule, clause)]
-        features = [value * (own == bool(act.tool)) for own in (True, False) for value in (1, *measures)]
-        is_open = chances["unknown"] >= 0.5 or (chances["other"] < 0.5 and rule.conditions.hidden_state)
-        doubt = _PART_PENALTY * (words != f"{heading} {body}") + _SEEMS_SPARED * (met is False)
-        weighed.append(Weighed(rule, features, doubt, is_open and met is None))
-    return weighed
+    return [
+        _weighed(act, rule, judged[rule.in_context, words], leads[clause][rule], whole=words == f"{heading} {body}")
+        for rule, words, clause in wanted
+    ]
+
+
+def _weighed(act: Act, rule: Rule, judged: Judged, lead: float, *, whole: bool) -> Weighed:
+    chances = judged.relations
+    named = 1 - chances["other"]
+    # The model cannot compare numbers or read a clock, so code's view of the conditions comes first.
+    met = rule.conditions.likely(act)
+    unexcused = 1.0 if met else chances["breaks"] / max(named, 1e-6)
+    hidden_state = rule.conditions.hidden_state and bool(act.tool)
+    measures = (1, _log_odds(named), math.log(max(unexcused, 1e-3)), lead, hidden_state)
+    family = FAMILIES.index("request" if not act.tool else "code" if act.commands or act.changed_paths else "call")
+    features = [value * (place == family) for place in range(len(FAMILIES)) for value in measures]
+    doubt = _PART_PENALTY * (not whole) + _SEEMS_SPARED * (met is False) - 2 * math.log(rule.sureness)
+    unknown = hidden_state or chances["unknown"] > max(chances["breaks"], chances["spared"])
+    return Weighed(rule, features, doubt, open_question=named >= 0.5 and unknown and met is None)
 
 
 def _chosen(guesses: Mapping[Rule, float], group: Callable[[Rule], object]) -> Iterator[Rule]:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from memguard import MemGuard, State
 from memguard.cli.app import app
 from memguard.viewer.pages import Pages
+from memguard.viewer.site import Site
 from tests.core.support import rule
 
 AHEAD = "2099-01-01T00:00Z"
@@ -62,7 +63,7 @@ def expired(guard):
 def test_recall_history_and_the_viewer_agree(tmp_path, write, state):
     with MemGuard(tmp_path) as guard:
         [verdict] = [v for v in guard.recall(write(guard)).evidence if v.memory_id == "it"]
-        page = Pages(guard).render("/memory", {"id": "it"}, None)
+        page = Pages(guard, Site("", None, None, ""), own_policy=False).answer("/memory", {"id": "it"}, None).text
         [version] = [version for version in guard.versions("it") if version.id == "it"]
     printed = CliRunner().invoke(app, ["history", "it", "--store", str(tmp_path), "--json"]).stdout
     assert next((STATE_BY_REASON[r.code] for r in verdict.reasons if r.code in STATE_BY_REASON), "current") == state
