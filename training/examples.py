@@ -71,7 +71,7 @@ def parse(name: str, content: str) -> Domain:
         if tag in INTENT_OF_TAG and text:
             domain.requests.append(Request(tag, text, _targets(tag, domain.notes)))
         elif tag in (*KINDS, "clash", "beside") and text:
-            domain.notes.append(_note(tag, text))
+            domain.notes.append(marked_note(tag, text))
         else:
             raise ValueError(f"{name}.txt, line {number}: expected 'tag: text' with a tag from FORMAT.md")
     return domain
@@ -88,7 +88,7 @@ def _targets(tag: str, notes: list[Note]) -> list[int]:
     return [rule]
 
 
-def _note(tag: str, marked: str) -> Note:
+def marked_note(tag: str, marked: str) -> Note:
     marked, _, terms = marked.partition(" || ")
     spans = [
         (match.start() - 4 * count, match.end() - 4 * (count + 1))
