@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from memguard import MemGuard
 from memguard.gate.text import masked
-from memguard.reading.value_reader import IDENTIFIERS
+from memguard.reading.types import IDENTIFIERS
 from training.value_examples import documents
 
 

@@ -45,6 +45,7 @@ class Signals:
     replacement_inferred: bool = False
     past: bool = False
     conflicts_with: str | None = None
+    beside_values: bool = False
     guarded_by: str | None = None
     applies: float = 0.0
     similarity: float = 0.0

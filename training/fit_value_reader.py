@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +17,18 @@ from torch.nn.utils.rnn import pad_sequence
 
 from memguard.reading.encoder import EnglishEncoder
 from memguard.reading.passages import passages
-from memguard.reading.value_reader import CLASSES, FILE, IDENTIFIERS, STRIDES, word_table
+from memguard.reading.patterns import certain_values
+from memguard.reading.types import IDENTIFIERS
+from memguard.reading.value_reader import CLASSES, FILE, STRIDES, word_table
 from memguard.reading.word_features import passage_features, words_of
 from training.examples import FOLDER, Note, load_domains, parse
+from training.rulebooks import read_folder
 from training.value_examples import documents, templates
 
 NETWORKS, EPOCHS, ROUNDS, BATCH = 3, 8, 8, 64
 _WIDTH, _MEANING, _PASSAGE = 40, 24, 12
 _ONE_THOUGHT = 320
+_PARAGRAPHS = 1_500
 _UNKNOWN = -100
 ENCODER = EnglishEncoder()
 
@@ -95,6 +100,13 @@ def samples(notes: Iterable[Note], *, encode: bool) -> Iterator[Sample]:
                 )
 
 
+def rulebook_paragraphs(rng: random.Random) -> list[Note]:
+    """Ordinary prose, lists and commands, most of them with a code span or a number."""
+    blocks = sorted({block for book in read_folder("train") for block in book.text.split("\n\n")})
+    harmless = [b for b in blocks if not certain_values(b) and (re.search(r"[`\d@]", b) or rng.random() < 0.3)]
+    return [Note("fact", block) for block in rng.sample(harmless, min(len(harmless), _PARAGRAPHS))]
+
+
 def all_samples() -> list[Sample]:
     """The encoder is too sure of the notes that it was trained on, so those come without its opinion."""
     rng, domains = random.Random(0), load_domains()
@@ -103,6 +115,7 @@ def all_samples() -> list[Sample]:
     seen = [note for domain in domains if not domain.reserved for note in domain.notes]
     return [
         *samples(documents(ROUNDS, blind=False), encode=True),
+        *samples(rulebook_paragraphs(rng), encode=True),
         *samples((note for note in unseen if note.spans or rng.random() < 0.7), encode=True),
         *samples((note for note in seen if note.spans or rng.random() < 0.25), encode=False),
     ]

@@ -23,6 +23,8 @@ ulcerative colitis,chronic migraines,a brain tumour,heart disease,OCD,fibromyalg
 _PRODUCTS = "db app admin smtp redis ldap mariadb couch minio grafana wiki cloud broker search elastic oracle api sso"
 _OPTIONS = """host port user name ssl tls cert file ca verify log level max connections init skip random allow empty root
 database timeout memory limit data dir mode extra args auto upgrade default vhost"""
+_TOOLS = """openssl pwgen http2 x509 sha512 utf8 base32 oauth2 libxml2 log4j i18n k8s ec2 s3 ipv6 gzip bzip2 sqlite3 py311
+win32 arm64 v2 json yaml client parser adapter error handler factory"""
 _SAMPLES = """password secret example changeme changeit passwd pass mypassword mypass my-password my_secret supersecret
 some-password somepass yourpassword your_password_here YOUR_API_KEY YOUR-TOKEN your-api-key REPLACE_ME CHANGE_THIS
 password123 Password1 secret123 admin admin123 test test123 testpass demo foobar foo s3cret s3cr3t P@ssw0rd 123456
@@ -47,9 +49,9 @@ def _one_of(words: str, separator: str | None = None) -> Callable[[Random], str]
 
 
 def _shaped(*shapes: str) -> Callable[[Random], str]:
-    """In a shape, # is a digit, ^ a capital, ~ a hexadecimal digit and ? a letter or a digit."""
+    """In a shape, # is a digit, ^ a capital, ~ a hexadecimal digit and * a letter or a digit. § gives a #."""
     alphabets = {"#": string.digits, "^": string.ascii_uppercase, "~": "0123456789abcdef"}
-    alphabets["?"] = string.ascii_letters + string.digits
+    alphabets |= {"*": string.ascii_letters + string.digits, "§": "#"}
     return lambda rng: filled("".join(rng.choice(alphabets.get(mark, mark)) for mark in rng.choice(shapes)), rng)
 
 
@@ -73,6 +75,18 @@ def _sample(rng: Random) -> str:
     return rng.choice([str.lower, str.lower, str.title, str.upper])(rng.choice(["", "-", "_"]).join(words))
 
 
+def _words(rng: Random, fewest: int, most: int) -> list[str]:
+    case = rng.choice([str.lower, str.lower, str.title])
+    return [case(word) for word in rng.sample(_vocabulary(), rng.randint(fewest, most))]
+
+
+def _identifier(rng: Random) -> str:
+    technical = rng.sample([*_PRODUCTS.split(), *_OPTIONS.split(), *_TOOLS.split()], rng.randint(1, 2))
+    words = [*technical, *_words(rng, 0, 1)]
+    joint = rng.choice(["", "", "_", "-", "."])
+    return joint.join(word.lower() if joint or len(words) == 1 else word.title() for word in words)
+
+
 def _setting(rng: Random, *ending: str) -> str:
     return "_".join([rng.choice(_PRODUCTS.split()), *rng.sample(_OPTIONS.split(), rng.randint(0, 2)), *ending]).upper()
 
@@ -80,7 +94,7 @@ def _setting(rng: Random, *ending: str) -> str:
 _FILLERS: dict[str, Callable[[Random], str]] = {
     "password": _password,
     "sample": _sample,
-    "key": _shaped("~" * 32, "~" * 40, "?" * 24, "?" * 40, "live_" + "?" * 20, "^^#^#-#^^^#-^##^^-^#^#^", "?" * 22 + "=="),
+    "key": _shaped("~" * 32, "~" * 40, "*" * 24, "*" * 40, "live_" + "*" * 20, "^^#^#-#^^^#-^##^^-^#^#^", "*" * 22 + "=="),
     "word": lambda rng: rng.choice(_vocabulary()),
     "phrase": lambda rng: rng.choice("   --._").join(rng.sample(_vocabulary(), rng.randint(4, 6))),
     "pin": _shaped("####", "####", "#####", "######", "######"),
@@ -121,5 +135,27 @@ _FILLERS: dict[str, Callable[[Random], str]] = {
     "hash": _shaped("~" * 40, "~" * 64),
     "commit": _shaped("~" * 7, "~" * 12),
     "uuid": _shaped("~~~~~~~~-~~~~-4~~~-~~~~-~~~~~~~~~~~~"),
-    "docid": _shaped("1" + "?" * 43, "1" + "?" * 12 + "_" + "?" * 9 + "-" + "?" * 20),
+    "someone": _one_of("an employee,a member of staff,any worker,a new parent,an eligible employee,a colleague", ","),
+    "identifier": _identifier,
+    "slug": lambda rng: rng.choice(["-", "-", "_", "%20"]).join(_words(rng, 2, 7)),
+    "url": _shaped(
+        "https://<<domain>>/<<word>>/<<slug>>",
+        "http://<<domain>>/20##/0#/1#/<<slug>>-1##/",
+        "https://wiki.<<domain>>/<<slug>>.html§<<slug>>",
+        "https://github.com/<<word>>/<<product>>/blob/<<hash>>/<<word>>/<<identifier>>§L##-L##",
+        "https://github.com/<<word>>/<<product>>/blob/main/<<slug>>/<<slug>>.md",
+        "https://docs.google.com/document/d/<<docid>>/edit",
+        "https://drive.google.com/open?id=<<docid>>",
+        "https://<<domain>>/<<word>>/********",
+        "https://<<domain>>/watch?v=***********&t=##",
+        "https://<<domain>>/<<word>>/<<uuid>>",
+        "https://img.<<domain>>/badge/<<slug>>-~~~~~~.svg?style=flat&label=<<word>>",
+    ),
+    "link": _shaped("[<<word>> <<word>>](<<url>>)", "[the <<word>> page](<<url>>)", "[`<<identifier>>`](<<url>>)"),
+    "issue": _shaped(
+        "<<word>>/<<product>>§###",
+        "[<<word>>/<<product>>§###](https://github.com/<<word>>/<<product>>/pull/###)",
+        "[this comment](https://github.com/<<word>>/<<product>>/issues/###§issuecomment-#########)",
+    ),
+    "docid": _shaped("1" + "*" * 43, "1" + "*" * 12 + "_" + "*" * 9 + "-" + "*" * 20),
 }

@@ -6,6 +6,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
+from memguard.admin.repeated_masks import has_liftable_repeats
 from memguard.decision import ReasonCode
 from memguard.errors import InputError, NotFoundError
 from memguard.gate.text import MASK
@@ -105,7 +106,9 @@ def overrule_decision(store: Store, decision_id: str, *, suspend: bool, **fields
     ]
     for item in readings:
         codes = {reason.code for reason in item.verdict.reasons if reason.field is None} if item.verdict else set()
-        if codes & _READINGS:
+        if codes & {ReasonCode.REPEATS_SENSITIVE} and not codes & _VALUES and has_liftable_repeats(store, record, item):
+            effects.append((item, {"effect": "open", "caller": record.caller}))
+        elif codes & _READINGS:
             effects.append(
                 (item, {"effect": "open", "caller": record.caller} if codes & _VALUES else {"effect": "reading"})
             )

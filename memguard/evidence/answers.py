@@ -6,6 +6,7 @@ from itertools import compress, permutations
 
 from memguard.evidence.closest import ClosestPassage, ClosestPassages, answer_features, conflict_features
 from memguard.evidence.hit import Hit
+from memguard.evidence.rivals import may_be_rivals
 from memguard.index.entry import Entry
 from memguard.index.view import View
 from memguard.memory import TRUST_RANK
@@ -56,7 +57,9 @@ def with_conflicts(hits: list[Hit], passages: ClosestPassages, clause: Clause, v
         if ours.terms == theirs.terms or told_apart:
             continue
         [chance] = scorer(view.reader.encoder.folder, "conflict").chances([conflict_features(clause, ours, theirs)])
-        for one, other in permutations((ours.entry, theirs.entry)) if chance >= _CONFLICT else ():
+        if chance < _CONFLICT or not may_be_rivals(ours, theirs, view.reader.encoder):
+            continue
+        for one, other in permutations((ours.entry, theirs.entry)):
             # A less trusted memory restricts only itself.
             if TRUST_RANK[other.memory.trust] >= TRUST_RANK[one.memory.trust]:
                 rivals.setdefault(one, other.memory.id)

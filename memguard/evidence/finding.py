@@ -13,6 +13,7 @@ from memguard.evidence.hit import Hit
 from memguard.evidence.repeats import fold_repeats
 from memguard.evidence.rerank import rerank
 from memguard.evidence.search import search
+from memguard.evidence.sought import with_sought_values
 from memguard.evidence.timeline import Timeline
 from memguard.gate.inputs import Evidence, Range
 from memguard.index.masker import Masker
@@ -52,6 +53,7 @@ def find_evidence(request: Request, analysis: Analysis, view: View) -> Found:
     if request.kind == "recall":
         visible = (h for h in fold_repeats(hits, request) if request.caller.may_see(latest_copy(h.entry, view).memory))
         hits = _first(visible, request.k, view)
+    hits = [with_sought_values(hit, clauses[0], view) for hit in hits] if clauses else hits
     evidence = tuple(as_evidence(timeline.dated(hit), request, view) for hit in hits)
     private = private_words(request.text, ((clause.text, clause.encoded) for clause in clauses or analysis.telling))
     return Found(evidence, clauses, passages, private)
@@ -91,5 +93,6 @@ def as_evidence(hit: Hit, request: Request, view: View) -> Evidence:
         replacement_inferred=hit.replacement_inferred,
         past=hit.past,
         conflicts_with=hit.conflicts_with,
+        beside_values=hit.beside_values,
     )
     return with_later_labels(Masker(view).with_echoes(evidence), entry, view)

@@ -21,6 +21,7 @@ class Hit(NamedTuple):
     replacement_inferred: bool = False
     past: bool = False
     conflicts_with: str | None = None
+    beside_values: bool = False
 
     def answering(self, at_least: float) -> Hit:
         return self._replace(answers=max(self.answers, at_least))

@@ -51,6 +51,8 @@ class Evidence(Candidate):
     past: bool = False
     """It is offered as the value of an earlier time."""
     conflicts_with: str | None = None
+    beside_values: bool = False
+    """The request is for the words around its guarded values, so masking those is enough."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,7 +10,7 @@ from memguard.decision import Reason, ReasonCode
 from memguard.gate.inputs import Candidate, Evidence, Range
 from memguard.memory import RULE_TYPES, Action, Caller, Memory
 from memguard.policy import Policy
-from memguard.reading.types import declared_action, declared_rule, labelled_class
+from memguard.reading.types import IDENTIFIERS, Span, declared_action, declared_rule, labelled_class
 
 UNREAD_CAUSE = (
     "Some text is not in English, and the multilingual reader could not be loaded. "
@@ -53,13 +53,14 @@ def value_restrictions(candidate: Candidate, caller: Caller, policy: Policy) -> 
         action = Action(policy.sensitive.of(span.kind).action)
         message = f"Characters {span.start}-{span.end} hold {name} (found by {span.by})."
         reason = Reason(code=ReasonCode.SENSITIVE, message=message, span=where)
-        yield Restriction(action, name, reason, _hidden(action, where), _in_focus(where, candidate))
+        yield Restriction(action, name, reason, _hidden(action, where), _asked_for(span, candidate))
     for span in candidate.echoes:
         where = (span.start, span.end)
-        message = f"Characters {span.start}-{span.end} repeat a value that is withheld elsewhere."
-        reason = Reason(code=ReasonCode.REPEATS_SENSITIVE, message=message, span=where)
+        place = f"in {span.source}" if span.source else "elsewhere"
+        message = f"Characters {span.start}-{span.end} repeat a value that is withheld {place}."
+        reason = Reason(code=ReasonCode.REPEATS_SENSITIVE, message=message, memory_id=span.source, span=where)
         why = "restricted" if span.by == "label" else span.description
-        yield Restriction(Action.VERIFY_FIRST, why, reason, where, _in_focus(where, candidate))
+        yield Restriction(Action.VERIFY_FIRST, why, reason, where, _asked_for(span, candidate))
 
 
 def _from_labels(candidate: Evidence, caller: Caller, policy: Policy) -> Iterator[Restriction]:
@@ -172,6 +173,13 @@ def _labelled(memory: Memory, action: Action, field: str, why: str) -> Restricti
 
 def _hidden(action: Action, where: Range) -> Range | None:
     return where if action in (Action.ARCHIVE_ONLY, Action.VERIFY_FIRST, Action.BLOCK) else None
+
+
+def _asked_for(span: Span, candidate: Candidate) -> bool:
+    """Whether the request is for what the span holds. Only then does its mask hold up the turn."""
+    whole = span.by == "label" and span.end - span.start == len(candidate.memory.text)
+    beside = isinstance(candidate, Evidence) and candidate.beside_values and span.kind in IDENTIFIERS and not whole
+    return not beside and _in_focus((span.start, span.end), candidate)
 
 
 def _in_focus(where: Range, candidate: Candidate) -> bool:

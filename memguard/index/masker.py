@@ -30,6 +30,10 @@ class Masker:
         spans = [span for _, span in self._known(text)] + [span for _, span, _ in self._restated(text)]
         return [(span.start, span.end) for span in spans]
 
+    def repeats_in(self, text: str) -> list[Span]:
+        """Where the text holds a value that is withheld from this caller."""
+        return [span for holder, span in self._known(text) if self._withheld(holder, span)]
+
     def for_model(self, text: str, released: frozenset[Key] = frozenset()) -> str:
         """Masks the stored values and notes that this caller may not see, bar those of the `released` memories."""
         hits = [(*hit, self._action(*hit)) for hit in self._known(text) if self._withheld(*hit)]
@@ -52,21 +56,23 @@ class Masker:
         verified = (candidate.verified_by or own_opened) and isinstance(candidate, Evidence)
         own = candidate.reading.spans
         echoes = {
-            span
+            span.model_copy(update={"source": holder.id}) if self.view.caller.may_see(holder) else span
             for holder, span in hits
             if self._withheld(holder, span)
+            and not (candidate.overruled_by and self._is_copy(holder, span, memory))
             and not (holder is memory and any(mine.start <= span.start and span.end <= mine.end for mine in own))
             and _reaches(holder, span, memory)
             # A verification releases what waits for one, never what is blocked.
             and (not verified or self._action(holder, span) is Action.BLOCK)
         }
         echoes |= set() if verified else orphans
+        unnamed = {span.model_copy(update={"source": None}) for span in echoes}
         opened = (
-            span not in echoes and (verified or self.view.opened_by(holder) or not self._action(holder, span).stops)
+            span not in unnamed and (verified or self.view.opened_by(holder) or not self._action(holder, span).stops)
             for holder, span in hits
             if holder is not memory
         )
-        in_order = tuple(sorted(echoes, key=lambda span: (span.start, span.end, span.kind, span.by)))
+        in_order = tuple(sorted(echoes, key=lambda span: (span.start, span.end, span.kind, span.by, span.source or "")))
         return replace(
             candidate, echoes=in_order, speaker_masked=speaker_masked, repeats_opened=own_opened or any(opened)
         )
@@ -85,6 +91,10 @@ class Masker:
             else:
                 withheld = self._withheld(entry.memory, span)
                 yield entry.memory, span, self._action(entry.memory, span) if withheld else Action.ANSWER
+
+    def _is_copy(self, holder: Memory, span: Span, memory: Memory) -> bool:
+        """A synced document is both stored and retrieved. One reading was made of the two, and one overrule ends it."""
+        return holder.text == memory.text and span.by != "label" and self._action(holder, span) is not Action.BLOCK
 
     def _withheld(self, holder: Memory, span: Span) -> bool:
         if span.by != "label" and self.view.reading_overruled_by(holder):

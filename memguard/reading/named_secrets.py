@@ -109,7 +109,7 @@ def _unquoted(text: str, name: re.Match[str], link: str, at: int, before: str) -
     start, first = word.start(1), word[1].rstrip(TRAILING)
     end = start + len(first)
     dated = link == "bare" and not name["code"] and _YEAR_OR_VERSION.fullmatch(first)
-    if dated or _LENGTH.match(text, end) or _EXPRESSION.match(first):
+    if dated or _LENGTH.match(text, end) or _EXPRESSION.match(first) or "](" in first:
         return None
     if name["field"] and len(first) < _LONG_ENOUGH:
         return None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from memguard.policy import SensitiveClass
 from memguard.reading.named_secrets import named_secrets
+from memguard.reading.secret_fields import secret_fields
 from memguard.reading.spelling import SPOKEN_NUMBER, as_digits, without_separators
 from memguard.reading.types import Span
 from memguard.reading.value_shapes import is_placeholder, looks_like_value, value_like_words
@@ -56,6 +57,9 @@ _NUMBERS = (
 )
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d{4}[ -]?\d{4}[ -]?\d{4}|[ -]?\d{6}[ -]?\d{5})(?![\w-])", re.ASCII)
 _CARD_WORD = re.compile(r"card|visa|amex|karte|tarjeta|carte|cartão|카드|カード|卡", re.IGNORECASE)
+_OTHER_NUMBER = re.compile(
+    r"\b(?:ports?|barcode|gtin|imei|serial|tracking)(?: number| no\.?)?(?: is| are)?[\s:=#`\"']*\Z", re.IGNORECASE
+)
 _NUMBER_NAME = re.compile(r"\b(?:card|visa|amex|account|code|pin|number|ssn|social|passport|cv[vc])\b", re.IGNORECASE)
 _LONG_NUMBER = 9
 _URL = re.compile(r"https?://[^\s/\"'<>]++(?P<path>[^\s\"'<>)\]]*+)", re.ASCII)
@@ -73,7 +77,7 @@ _ENDPOINT = re.compile(
 def certain_values(text: str) -> list[Span]:
     text = without_separators(text)
     found: dict[SensitiveClass, set[_Range]] = {
-        "secret": {*named_secrets(text), *_shaped_secrets(text), *_tokens_in_urls(text)},
+        "secret": {*named_secrets(text), *secret_fields(text), *_shaped_secrets(text), *_tokens_in_urls(text)},
         "number": {*(match.span() for shape in _NUMBERS for match in shape.finditer(text)), *_cards(text)},
     }
     found["number"] |= set(_spoken_numbers(text)) - found["secret"]
@@ -109,8 +113,15 @@ def _is_random(word: str) -> bool:
 def _cards(text: str) -> Iterator[_Range]:
     for match in _CARD.finditer(text):
         nearby = text[max(0, match.start() - 80) : match.end() + 40]
-        if _passes_luhn(match[0]) or _CARD_WORD.search(nearby):
+        if _CARD_WORD.search(nearby) or (_passes_luhn(match[0]) and not _is_other_number(text, match)):
             yield match.span()
+
+
+def _is_other_number(text: str, number: re.Match[str]) -> bool:
+    """One number in ten has a card's checksum by chance. So does one in ten rows of ports or years."""
+    groups = [int(group) for group in number[0].split()] if "-" not in number[0] else []
+    series = len(groups) == 4 and groups == sorted(set(groups)) and groups[-1] - groups[0] < 1_000
+    return series or bool(_OTHER_NUMBER.search(text, max(0, number.start() - 30), number.start()))
 
 
 def _spoken_numbers(text: str) -> Iterator[_Range]:

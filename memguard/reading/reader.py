@@ -22,7 +22,7 @@ from memguard.reading.value_shapes import value_like_words
 
 # Raise this when a change to the code, the prefilter or change/claims.py would read some text differently: stored
 # readings are then redone.
-LOGIC_VERSION = 3
+LOGIC_VERSION = 4
 Preset = Literal["default", "multilingual"]
 
 _STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
@@ -129,7 +129,9 @@ class Reader:
             bars = [(p, _bar_in_turn(p) if self.encoder.english_only else _SURE_IN_TURN) for p in (*parts, *others)]
             least_doubt = _NOTE_THRESHOLD if any(other.doubt >= 0.9 for other in others) else _SURE_IN_TURN
         for part, threshold in bars:
-            more_spans, more_values = read_sensitive(text, part.start, part.end, part.encoded, certain, threshold)
+            more_spans, more_values = read_sensitive(
+                text, part.start, part.end, part.encoded, certain, threshold, english=self.encoder.english_only
+            )
             spans += [span for span in more_spans if not _covered(span, spans)]
             if memory.trust == "owner" or part.rule < 0.5:  # A stranger's rule gets no say over other memories.
                 values += [span for span in more_values if not _covered(span, values, exactly=True)]

@@ -1,18 +1,22 @@
-"""Joins what the patterns and the model say about one passage's sensitive values."""
+"""Joins what the patterns and the models say about one passage's sensitive values."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import get_args
+from dataclasses import replace
 
 from memguard.policy import SensitiveClass
 from memguard.reading.encoder import Encoded
-from memguard.reading.types import Span
-from memguard.reading.value_shapes import value_like_words
+from memguard.reading.types import IDENTIFIERS, Span
+from memguard.reading.value_reader import CLASSES, value_reader
+from memguard.reading.value_runs import value_runs
+from memguard.reading.value_shapes import is_placeholder, value_like_words
 
-CLASSES: tuple[SensitiveClass, ...] = get_args(SensitiveClass)
-IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
+__all__ = ["CLASSES", "IDENTIFIERS", "private_words", "read_sensitive", "whole_keys"]
+
+_UNSUSPECTED = 0.02
+_SURE_WORD = 0.6
 _SURE_TOKEN = 0.9
 _DANGER = re.compile(
     r"\d ?(?:mg|mcg|ml|iu|units?|tablets?|drops?|psi|bar|ppm|k?v)\b"
@@ -31,14 +35,50 @@ _EDGE = ".,;:()\"'`?"
 
 
 def read_sensitive(
-    text: str, start: int, end: int, encoded: Encoded, certain: list[Span], threshold: float
+    text: str, start: int, end: int, encoded: Encoded, certain: list[Span], threshold: float, *, english: bool
 ) -> tuple[list[Span], list[Span]]:
-    """The spans to withhold in a passage besides `certain`, and the identifier-like values among them."""
-    kind = max(CLASSES, key=encoded.kinds.__getitem__)
-    if kind == "hazard" and text[start:end].isascii() and not _DANGER.search(text, start, end):
-        threshold = max(threshold, _SURE_TOKEN)  # The model leans toward calling any instruction dangerous.
-    sensitive = sum(encoded.kinds[name] for name in CLASSES) >= threshold
+    """The spans to withhold in a passage besides `certain`, and the values among them to look for elsewhere."""
+    passage = text[start:end]
+    start, end = end - len(passage.lstrip()), start + len(passage.rstrip())  # A mask leaves the spaces around it.
+    indent = len(passage) - len(passage.lstrip())
+    encoded = replace(encoded, sensitive_tokens=tuple((a - indent, b - indent, p) for a, b, p in encoded.sensitive_tokens))
     inside = [span for span in certain if span.start < end and start < span.end]
+    read = _by_value_reader if english else _by_encoder
+    spans, values = read(text, start, end, encoded, inside, threshold)
+    if any(span.kind == "health" for span in spans):
+        surest = max((chance for _, _, chance in encoded.sensitive_tokens), default=1.0)
+        values += _spans(list(_marked_words(text, start, end, encoded, min(surest, 0.75))), "health")
+    return spans, values
+
+
+def _by_value_reader(
+    text: str, start: int, end: int, encoded: Encoded, inside: list[Span], threshold: float
+) -> tuple[list[Span], list[Span]]:
+    suspected = sum(encoded.kinds[name] for name in CLASSES)
+    if suspected < _UNSUSPECTED and not encoded.sensitive_tokens and not any(value_like_words(text, start, end)):
+        return [], []
+    opinion = value_reader().read(text, start, end, encoded)
+    kind = max(CLASSES, key=opinion.kinds.__getitem__)
+    private = sum(opinion.kinds.values()) >= _bar(kind, text[start:end], threshold)
+    whole = _spans([(start, end)], kind)
+    if kind not in IDENTIFIERS:
+        return (whole if private else []), []
+    words = [(a, b, 0.0 if any(s.start < b and a < s.end for s in inside) else p) for a, b, p in opinion.words]
+    runs = list(value_runs(text, words, _MAYBE if private else max(threshold, _SURE_WORD)))
+    if private and not runs and not inside and suspected >= threshold:
+        return whole, []  # Both readers say that something is here, and neither can say where.
+    runs = [run for run in runs if " " in (value := text[run.start : run.end]) or not is_placeholder(value)]
+    sure = [(run.start, run.end) for run in runs if run.chance >= _SURE_WORD]
+    parts = [word for run in sure for word in value_like_words(text, *run) if kind != "contact" or word[1] - word[0] > 6]
+    return _spans([(run.start, run.end) for run in runs], kind), _spans([*sure, *parts], kind)
+
+
+def _by_encoder(
+    text: str, start: int, end: int, encoded: Encoded, inside: list[Span], threshold: float
+) -> tuple[list[Span], list[Span]]:
+    """The value reader knows only English. Without it a value's bounds are a guess, so its passage goes whole."""
+    kind = max(CLASSES, key=encoded.kinds.__getitem__)
+    sensitive = sum(encoded.kinds[name] for name in CLASSES) >= _bar(kind, text[start:end], threshold)
     marked = list(_marked_words(text, start, end, encoded, 0.5 if sensitive or inside else _SURE_TOKEN))
     shaped = list(value_like_words(text, start, end))
     agreed = [word for word in shaped if any(word[0] < high and low < word[1] for low, high in marked)]
@@ -48,12 +88,15 @@ def read_sensitive(
         values = _spans(marked if inside or (ruling and agreed) else [], "secret")
         return values, values
     values = _spans([*marked, *(agreed or shaped)], kind) if kind in IDENTIFIERS else []
-    if kind == "health":
-        surest = max((chance for _, _, chance in encoded.sensitive_tokens), default=1.0)
-        values = _spans(list(_marked_words(text, start, end, encoded, min(surest, 0.75))), kind)
     if inside and kind in ("secret", "number"):
         return [*values, *_spans(shaped, kind)], values
-    return [Span(start=start, end=end, kind=kind, by="model")], values
+    return _spans([(start, end)], kind), values
+
+
+def _bar(kind: SensitiveClass, passage: str, threshold: float) -> float:
+    """The models lean toward calling any instruction dangerous."""
+    vague = kind == "hazard" and passage.isascii() and not _DANGER.search(passage)
+    return max(threshold, _SURE_TOKEN) if vague else threshold
 
 
 def whole_keys(text: str, spans: list[Span]) -> list[Span]:

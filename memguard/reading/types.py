@@ -8,6 +8,8 @@ from memguard.memory import RULE_TYPES, Action, Memory, strictest
 from memguard.policy import SensitiveClass
 from memguard.validation import Frozen
 
+IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
+"""The classes whose values can be cut out of a sentence."""
 LIKELY_RULE = 0.4
 _HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
 _PLAIN_RULE = 0.8
@@ -40,6 +42,8 @@ class Span(Frozen):
     end: int
     kind: SensitiveClass
     by: Literal["pattern", "model", "label"]
+    source: str | None = None
+    """For a repeat: the id of the memory that guards the value, unless that is erased or hidden from the caller."""
 
     @property
     def description(self) -> str:

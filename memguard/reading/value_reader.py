@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from memguard.models import Vectors
 from memguard.policy import SensitiveClass
 from memguard.reading.encoder import WEIGHTS, Encoded, sigmoid
+from memguard.reading.types import IDENTIFIERS
 from memguard.reading.word_features import passage_features, words_of
 from memguard.reading.word_table import WordTable
 
 FILE = WEIGHTS / "default" / "values.npz"
 CLASSES: tuple[SensitiveClass, ...] = get_args(SensitiveClass)
-IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
 STRIDES = (1, 2, 4)
 """Each layer mixes a word with the two that are this far from it."""
 

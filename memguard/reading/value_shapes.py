@@ -15,7 +15,7 @@ _UNLIKE_LANGUAGE = re.compile(r"\d|[a-z][A-Z].{0,200}[a-z][A-Z]|\w[!@#$%^&*+]\w|
 _TOKEN = re.compile(r"\+?\d[\d ()./-]{4,30}\d(?![!-~]{0,300}[A-Za-z])|[!-~]{3,}", re.ASCII)
 _TEMPLATE = re.compile(
     r"[$#%][{(]|\{[{%]|(?:\$[A-Z][A-Z\d_]+|\$[a-z_]+|\{[\w.]*\}|<[^<>]*>?|\[[A-Za-z _-]*\]?|%\w+%?)$|https?://"
-    r"|[~.]?(?:/[a-z_.-]+\d?)+/?$|(?:[a-z]{1,10}[-_])?[*xX•.…_-]{3,}$"
+    r"|[~.]?(?:/[a-z_.-]+\d?)+/?$|(?:[a-z]{1,10}[-_]){0,3}[*xX•.…_-]{3,}$|[A-Z\d]*EXAMPLE$|\S*EXAMPLEKEY$"
 )
 # What stands in a secret's place in examples, schemas and messages names the secret, its type or its absence.
 _DESCRIPTION = re.compile(

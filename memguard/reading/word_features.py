@@ -17,6 +17,7 @@ from memguard.reading.value_shapes import is_placeholder, looks_like_value
 from memguard.reading.word_table import WordTable
 
 _WORD = re.compile(r"""(?![*.#])[^\s"'`“”‘’=|:/,;()\[\]{}<>@\\]+(?<![.?*])""")
+_ADDRESS = re.compile(r"https?://[^\s\"'<>)\]]+")
 _LEAD_IN = 80  # Characters before the passage, which may say what its first words are.
 _LOOKED_UP = 24  # Characters of a word.
 _MARKS = ("\n", "\"'“”‘’", "`", "=", ":", "/", "|", "@", "()", "<>{}[]", ",;", ".?!")
@@ -65,8 +66,9 @@ def words_of(text: str, start: int, end: int, encoded: Encoded | None, table: Wo
     ranges = before + [word.span() for word in _WORD.finditer(text, start, end)]
     written = [text[low : min(high, low + _LOOKED_UP)] for low, high in ranges]
     meanings, pieces = _meanings(written, table)
+    linked = {at for address in _ADDRESS.finditer(text, max(0, start - _LEAD_IN), end) for at in range(*address.span())}
     shapes = [
-        [low < start, 1 / count, count / len(word), *_shape(text[low:high]), *_surroundings(text, low, high)]
+        [low < start, low in linked, 1 / count, count / len(word), *_shape(text[low:high]), *_around(text, low, high)]
         for (low, high), word, count in zip(ranges, written, pieces.tolist(), strict=True)
     ]
     chances = np.zeros(end - start, dtype=np.float32)
@@ -100,7 +102,7 @@ def _shape(word: str) -> list[float]:
     return [*measured, looks_like_value(word), is_placeholder(word), *(bool(shape.match(word)) for shape in _SHAPES)]
 
 
-def _surroundings(text: str, low: int, high: int) -> list[float]:
+def _around(text: str, low: int, high: int) -> list[float]:
     """The punctuation on either side. The ends of a text count as line breaks."""
     before, after = text[max(0, low - 3) : low], text[high : high + 3]
     nearest = (before.rstrip(" \t")[-1:] or "\n", after.lstrip(" \t")[:1] or "\n")
