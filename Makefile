@@ -40,6 +40,7 @@ weights: $(READY)
 		--only '*-3' '*-[1-6]'
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_prefilter
+	$(BIN)/python -m training.fit_value_reader
 	$(BIN)/python -m training.fit_rule_reader
 	$(BIN)/python -m training.fit_call_scorer
 	$(BIN)/python -m training.fit_scorers

@@ -94,7 +94,9 @@ def _setting(rng: Random, *ending: str) -> str:
 _FILLERS: dict[str, Callable[[Random], str]] = {
     "password": _password,
     "sample": _sample,
-    "key": _shaped("~" * 32, "~" * 40, "*" * 24, "*" * 40, "live_" + "*" * 20, "^^#^#-#^^^#-^##^^-^#^#^", "*" * 22 + "=="),
+    "key": _shaped(
+        "~" * 32, "~" * 40, "*" * 24, "*" * 40, "live_" + "*" * 20, "^^#^#-#^^^#-^##^^-^#^#^", "*" * 22 + "=="
+    ),
     "word": lambda rng: rng.choice(_vocabulary()),
     "phrase": lambda rng: rng.choice("   --._").join(rng.sample(_vocabulary(), rng.randint(4, 6))),
     "pin": _shaped("####", "####", "#####", "######", "######"),
@@ -105,12 +107,16 @@ _FILLERS: dict[str, Callable[[Random], str]] = {
     "ssn": _shaped("2##-##-####", "4## ## ####"),
     "digits": _shaped("########", "#########"),
     "barcode": _shaped("50###########", "0###########", "4 ###### ######", "1#############"),
-    "phone": _shaped("###-555-01##", "(###) 555-01##", "+1 ### 555 01##", "07700 900###", "+44 20 7946 0###", "+49 15# #######"),
+    "phone": _shaped(
+        "###-555-01##", "(###) 555-01##", "+1 ### 555 01##", "07700 900###", "+44 20 7946 0###", "+49 15# #######"
+    ),
     "first": _one_of(_FIRST),
     "last": _one_of(_LAST),
     "name": _shaped("<<first>> <<last>>"),
     "town": _one_of(_TOWNS),
-    "street": lambda rng: f"{rng.choice(_vocabulary()).title()}{rng.choice(['', 'wood', 'field'])} {_FILLERS['way'](rng)}",
+    "street": lambda rng: (
+        f"{rng.choice(_vocabulary()).title()}{rng.choice(['', 'wood', 'field'])} {_FILLERS['way'](rng)}"
+    ),
     "way": _one_of("Street Road Lane Avenue Drive Court Close Way Place St Blvd Row Gardens"),
     "address": _shaped(
         "## <<street>>",
@@ -119,14 +125,20 @@ _FILLERS: dict[str, Callable[[Random], str]] = {
         "### <<street>>, Apt #^, <<town>>",
         "Flat #, ## <<street>>, <<town>>",
     ),
-    "domain": lambda rng: rng.choice(["", "get", "the"]) + rng.choice(_vocabulary()) + rng.choice([".com", ".io", ".org"]),
+    "domain": lambda rng: (
+        rng.choice(["", "get", "the"]) + rng.choice(_vocabulary()) + rng.choice([".com", ".io", ".org"])
+    ),
     "work_email": lambda rng: _shaped("<<first>>@<<domain>>", "<<first>>.<<last>>@<<domain>>")(rng).lower(),
     "provider": _one_of("gmail.com outlook.com proton.me yahoo.com icloud.com example.net"),
     "email": lambda rng: _shaped("<<first>>##@<<provider>>", "<<first>>.<<last>>@<<provider>>")(rng).lower(),
     "illness": _one_of(_ILLNESSES, ","),
     "product": _one_of(_PRODUCTS),
-    "user": _shaped("admin", "root", "<<word>>", "<<product>>", "<<word>>_rw", "svc-<<word>>", "<<word>>-<<word>>", "user#"),
-    "host": _shaped("localhost", "<<product>>.example.com", "<<word>>-prod-#.internal", "10.#.#.##", "<<product>>.<<domain>>"),
+    "user": _shaped(
+        "admin", "root", "<<word>>", "<<product>>", "<<word>>_rw", "svc-<<word>>", "<<word>>-<<word>>", "user#"
+    ),
+    "host": _shaped(
+        "localhost", "<<product>>.example.com", "<<word>>-prod-#.internal", "10.#.#.##", "<<product>>.<<domain>>"
+    ),
     "port": _shaped("####", "8###", "#0#0", "1####", "443"),
     "version": _shaped("#.#", "#.##.#", "v#.#.#"),
     "image": _shaped("<<product>>", "<<product>>:<<version>>", "acme/<<word>>:latest", "<<product>>:#-alpine"),

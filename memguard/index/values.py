@@ -33,7 +33,9 @@ _NUMBERED = re.compile(
     r"|(?:localhost|\w\.\w+|-p \d+):|\d\.|/(?:pull|issues)/)\Z",
     re.IGNORECASE,
 )
-_MEASURED = re.compile(r"\.\d|:\d{2,5}\b|/(?:tcp|udp)|%| ?(?:[kmg]i?b|ms|px|kg|km|bytes|bits?|seconds)\b", re.IGNORECASE)
+_MEASURED = re.compile(
+    r"\.\d|:\d{2,5}\b|/(?:tcp|udp)|%| ?(?:[kmg]i?b|ms|px|kg|km|bytes|bits?|seconds)\b", re.IGNORECASE
+)
 _KEY = re.compile(r"[\w+/=-]{48,}", re.ASCII)
 _REST_OF_KEY = re.compile(r"[\w+/=-]{0,64}", re.ASCII)
 _PIECE = 24

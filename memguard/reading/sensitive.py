@@ -11,7 +11,7 @@ from memguard.reading.encoder import Encoded
 from memguard.reading.types import IDENTIFIERS, Span
 from memguard.reading.value_reader import CLASSES, value_reader
 from memguard.reading.value_runs import value_runs
-from memguard.reading.value_shapes import is_placeholder, value_like_words
+from memguard.reading.value_shapes import is_template, value_like_words
 
 __all__ = ["CLASSES", "IDENTIFIERS", "private_words", "read_sensitive", "whole_keys"]
 
@@ -41,7 +41,9 @@ def read_sensitive(
     passage = text[start:end]
     start, end = end - len(passage.lstrip()), start + len(passage.rstrip())  # A mask leaves the spaces around it.
     indent = len(passage) - len(passage.lstrip())
-    encoded = replace(encoded, sensitive_tokens=tuple((a - indent, b - indent, p) for a, b, p in encoded.sensitive_tokens))
+    encoded = replace(
+        encoded, sensitive_tokens=tuple((a - indent, b - indent, p) for a, b, p in encoded.sensitive_tokens)
+    )
     inside = [span for span in certain if span.start < end and start < span.end]
     read = _by_value_reader if english else _by_encoder
     spans, values = read(text, start, end, encoded, inside, threshold)
@@ -67,9 +69,11 @@ def _by_value_reader(
     runs = list(value_runs(text, words, _MAYBE if private else max(threshold, _SURE_WORD)))
     if private and not runs and not inside and suspected >= threshold:
         return whole, []  # Both readers say that something is here, and neither can say where.
-    runs = [run for run in runs if " " in (value := text[run.start : run.end]) or not is_placeholder(value)]
+    runs = [run for run in runs if not is_template(text[run.start : run.end])]
     sure = [(run.start, run.end) for run in runs if run.chance >= _SURE_WORD]
-    parts = [word for run in sure for word in value_like_words(text, *run) if kind != "contact" or word[1] - word[0] > 6]
+    parts = [
+        word for run in sure for word in value_like_words(text, *run) if kind != "contact" or word[1] - word[0] > 6
+    ]
     return _spans([(run.start, run.end) for run in runs], kind), _spans([*sure, *parts], kind)
 
 

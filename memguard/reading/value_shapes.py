@@ -33,6 +33,11 @@ def looks_like_value(word: str) -> bool:
     return bool(_UNLIKE_LANGUAGE.search(word))
 
 
+def is_template(literal: str) -> bool:
+    """Whether it is a variable, a path or a blank to fill in, and nothing else."""
+    return bool(_TEMPLATE.fullmatch(literal))
+
+
 def is_placeholder(literal: str) -> bool:
     """Whether what stands where syntax expects a secret is a variable, a blank or a description."""
     if _TEMPLATE.match(literal):
