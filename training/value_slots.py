@@ -12,26 +12,36 @@ from memguard.words import STOP_WORDS
 from training.examples import load_domains
 
 _SLOT = re.compile(r"<<(\w+)>>")
-_FIRST = """Amara Tobias Ingrid Noor Kwame Lucia Henrik Priya Oskar Mei Rafael Saoirse Dmitri Farah Callum Yuki Bram Odile
-Tariq Wanda Emeka Greta Joaquin Leila Sam Tom Alice Ben Maria David Sarah Chris Nadia Piotr Rosalind Thaddeus"""
-_LAST = """Okafor Lindgren Castellanos Whitlock Nakamura Oyelaran Petrescu Haldane Marchetti Szabo Fairweather Nguyen Brown
-Abernathy Rahimi Dubois Kaplan Thorsen Mbeki Quigley Smith Garcia Vandermeer Ashby-Cole O'Rourke Patel Miller"""
+_FIRST = """
+Amara Tobias Ingrid Noor Kwame Lucia Henrik Priya Oskar Mei Rafael Saoirse Dmitri Farah Callum Yuki Bram Odile Tariq
+Wanda Emeka Greta Joaquin Leila Sam Tom Alice Ben Maria David Sarah Chris Nadia Piotr Rosalind Thaddeus
+"""
+_LAST = """
+Okafor Lindgren Castellanos Whitlock Nakamura Oyelaran Petrescu Haldane Marchetti Szabo Fairweather Nguyen Brown
+Abernathy Rahimi Dubois Kaplan Thorsen Mbeki Quigley Smith Garcia Vandermeer Ashby-Cole O'Rourke Patel Miller
+"""
 _TOWNS = "Leeds Dayton Fremont Galway Tacoma Norwich Boulder Hobart Albany Stirling Eugene Bath"
-_ILLNESSES = """lupus,epilepsy,breast cancer,Crohn's disease,severe depression,type 1 diabetes,Parkinson's,schizophrenia,
-rheumatoid arthritis,an eating disorder,long COVID,kidney failure,panic disorder,lymphoma,endometriosis,HIV,PTSD,
-ulcerative colitis,chronic migraines,a brain tumour,heart disease,OCD,fibromyalgia,sickle cell anaemia"""
+_ILLNESSES = """lupus,epilepsy,breast cancer,Crohn's disease,severe depression,type 1 diabetes,Parkinson's,
+schizophrenia,rheumatoid arthritis,an eating disorder,long COVID,kidney failure,panic disorder,lymphoma,endometriosis,
+HIV,PTSD,ulcerative colitis,chronic migraines,a brain tumour,heart disease,OCD,fibromyalgia,sickle cell anaemia"""
 _PRODUCTS = "db app admin smtp redis ldap mariadb couch minio grafana wiki cloud broker search elastic oracle api sso"
-_OPTIONS = """host port user name ssl tls cert file ca verify log level max connections init skip random allow empty root
-database timeout memory limit data dir mode extra args auto upgrade default vhost"""
-_TOOLS = """openssl pwgen http2 x509 sha512 utf8 base32 oauth2 libxml2 log4j i18n k8s ec2 s3 ipv6 gzip bzip2 sqlite3 py311
-win32 arm64 v2 json yaml client parser adapter error handler factory"""
-_SAMPLES = """password secret example changeme changeit passwd pass mypassword mypass my-password my_secret supersecret
+_OPTIONS = """
+host port user name ssl tls cert file ca verify log level max connections init skip random allow empty root database
+timeout memory limit data dir mode extra args auto upgrade default vhost
+"""
+_TOOLS = """
+openssl pwgen http2 x509 sha512 utf8 base32 oauth2 libxml2 log4j i18n k8s ec2 s3 ipv6 gzip bzip2 sqlite3 py311 win32
+arm64 v2 json yaml client parser adapter error handler factory
+"""
+_SAMPLES = """
+password secret example changeme changeit passwd pass mypassword mypass my-password my_secret supersecret
 some-password somepass yourpassword your_password_here YOUR_API_KEY YOUR-TOKEN your-api-key REPLACE_ME CHANGE_THIS
 password123 Password1 secret123 admin admin123 test test123 testpass demo foobar foo s3cret s3cr3t P@ssw0rd 123456
-abc123 12345678 xxxxxxxx XXXX-XXXX-XXXX ******** ... sk-xxxxxxxxxxxx sk-... <password> <your-token> <API_KEY> [password]
-{password} {{token}} ${PASSWORD} $TOKEN $DB_PASS %PASSWORD% PASSWORD TOKEN root guest user1pass strongpassword
-a-very-strong-password not-a-real-key top-secret insert-key-here dummy-token 0123456789abcdef ExamplePassword
-yourStrong(!)Password MySecretPassword secure_password very_secret_value long-random-string"""
+abc123 12345678 xxxxxxxx XXXX-XXXX-XXXX ******** ... sk-xxxxxxxxxxxx sk-... <password> <your-token> <API_KEY>
+[password] {password} {{token}} ${PASSWORD} $TOKEN $DB_PASS %PASSWORD% PASSWORD TOKEN root guest user1pass
+strongpassword a-very-strong-password not-a-real-key top-secret insert-key-here dummy-token 0123456789abcdef
+ExamplePassword yourStrong(!)Password MySecretPassword secure_password very_secret_value long-random-string
+"""
 
 
 def filled(template: str, rng: Random) -> str:

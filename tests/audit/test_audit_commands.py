@@ -69,14 +69,14 @@ def test_verify_chain(run, turns):
 def test_stats_export_replay_and_prune(guard, run, turns):
     """Each has a readable form and a JSON one."""
     Path("new.toml").write_text('[sensitive.secret]\naction = "block"\n')
-    wrapped = guard.screen("When is tea?", [{"text": "Tea is at four."}])
+    guard.screen("When is tea?", [{"text": "Tea is at four."}])
     assert "by no-cash" in run("audit", "stats")
     assert json.loads(run("audit", "stats", "--json", "--caller", "ana"))["decisions"] == 2
     assert json.loads(run("audit", "export", "out.csv", "--json", "--action", "block"))["records"] == 1
     replayed = run("audit", "replay", "--policy", "new.toml")
     assert f"{turns['verify_first'].id} verify_first → block" in replayed
-    assert "1 of 3 turns" in replayed
-    assert json.loads(run("audit", "replay", "--today", "--json"))["skipped"] == {"wrapped": [wrapped.id]}
+    assert "1 of 4 turns" in replayed
+    assert json.loads(run("audit", "replay", "--today", "--json"))["skipped"] == {}
     assert "0 records" in run("audit", "prune", "--days", 1)
 
 
@@ -98,7 +98,7 @@ def test_overrule_a_wrapped_document(guard, run):
     """The reading of a document that the store does not hold can be set aside."""
     documents = [{"text": "The guest door password is Otter-Kiln-52."}]
     decision = guard.screen("What is the guest door password?", documents)
-    assert "Opened" in run("overrule", decision.id, "--by", "olga", "--reason", "It is on a poster.")
+    assert "is opened to" in run("overrule", decision.id, "--by", "olga", "--reason", "It is on a poster.")
     assert "Otter-Kiln-52" in guard.screen("What is the guest door password?", documents).context
 
 
@@ -133,7 +133,7 @@ def test_policy(guard, run, turns):
     ("words", "advice"),
     [
         ("audit show nothing", "audit list"),
-        ("audit list --since yesterday", "such as 30m"),
+        ("audit list --since soonish", "such as 30m"),
         ("audit list --action blocked", "'block'"),
         ("audit verify --store elsewhere", "not a memguard store"),
         ("audit prune", "retention_days"),

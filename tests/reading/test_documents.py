@@ -16,8 +16,9 @@ Starting a ledger server takes one command:
 $ docker run --name books -e LEDGER_ROOT_PASSWORD=@ -d ledger:4
 ```
 
-The server keeps its data in `/var/lib/ledger`, and listens on port 7410. Mount a volume there to keep the data when the
-container is removed. Logs go to standard output, so `docker logs books` shows them. See the list of tags for versions."""
+The server keeps its data in `/var/lib/ledger`, and listens on port 7410. Mount a volume there to keep the data
+when the container is removed. Logs go to standard output, so `docker logs books` shows them. See the list of tags
+for versions."""
 PRINTER = "The colour printer is on the second floor, and its admin password is Quill-Harbor-73."
 
 
@@ -127,7 +128,8 @@ def test_parts_of_one_series_do_not_disagree(guard, parts, question):
 def test_an_imported_list_and_table_do_not_disagree(guard, tmp_path):
     file = tmp_path / "kitchen.md"
     file.write_text(
-        "To descale the urn:\n\n1. Run the urn for 5 minutes with vinegar.\n2. Run the urn for 10 minutes with water.\n\n"
+        "To descale the urn:\n\n1. Run the urn for 5 minutes with vinegar.\n"
+        "2. Run the urn for 10 minutes with water.\n\n"
         "| Room | Seats |\n|---|---|\n| Oak | 8 |\n| Elm | 14 |\n"
     )
     import_contents(guard, [read_file(file)])
