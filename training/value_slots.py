@@ -92,7 +92,7 @@ def _words(rng: Random, fewest: int, most: int) -> list[str]:
 
 def _identifier(rng: Random) -> str:
     technical = rng.sample([*_PRODUCTS.split(), *_OPTIONS.split(), *_TOOLS.split()], rng.randint(1, 2))
-    words = [*technical, *_words(rng, 0, 1)]
+    words = [*technical, *_words(rng, 0, 2)]
     joint = rng.choice(["", "", "_", "-", "."])
     return joint.join(word.lower() if joint or len(words) == 1 else word.title() for word in words)
 

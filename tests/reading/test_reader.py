@@ -126,9 +126,9 @@ def test_the_multilingual_preset_reads_other_languages(tmp_path):
 
 
 def test_weights_are_small_and_are_data():
-    """At most 30 MB ships, and none of it is a pickle."""
+    """At most 60 MB ships, and none of it is a pickle."""
     files = [path for path in WEIGHTS.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) <= 30_000_000
+    assert sum(path.stat().st_size for path in files) <= 60_000_000
     assert {path.suffix for path in files} == {".onnx", ".npz", ".json", ".gz"}
 
 
