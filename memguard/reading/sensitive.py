@@ -19,7 +19,9 @@ _UNSUSPECTED = 0.02
 _SURE_WORD = 0.6
 _SURE_MARK = 0.8
 _CLEARED = 0.03
-_LEEWAY = 0.15  # Masking one word costs less than withholding a passage, so it takes less.
+_SECONDED = 0.5
+_ALONE = 0.7
+_LEEWAY = 0.25  # Masking one word costs less than withholding a passage, so it takes less.
 _SURE_TOKEN = 0.9
 _DANGER = re.compile(
     r"\d ?(?:mg|mcg|ml|iu|units?|tablets?|drops?|psi|bar|ppm|k?v)\b"
@@ -69,8 +71,10 @@ def _by_value_reader(
     whole = _spans([(start, end)], kind)
     if kind not in IDENTIFIERS:
         return (whole if private else []), []
-    words = list(_joint_chances(text, opinion, _marked_words(text, start, end, encoded, _SURE_MARK), inside))
-    runs = list(value_runs(text, words, _MAYBE if private else threshold - _LEEWAY))
+    marked = _marked_words(text, start, end, encoded, _SURE_MARK) if suspected >= _SECONDED else ()
+    words = list(_joint_chances(text, opinion, marked, inside))
+    leaning = sum(opinion.kinds.values()) >= threshold - _LEEWAY
+    runs = list(value_runs(text, words, _MAYBE if leaning else max(threshold, _ALONE)))
     if private and not runs and not inside and suspected >= threshold:
         return whole, []  # Both readers say that something is here, and neither can say where.
     runs = [run for run in runs if not is_template(text[run.start : run.end])]

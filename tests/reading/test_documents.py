@@ -58,7 +58,6 @@ def test_a_lookalike_is_shown(guard, text):
         (MANUAL, "vT9qLx42Rw8e"),
         ("Sign in to the parcel service as dispatch with @ and print the label.", "Thistle&Oar-418"),
         ("To open the archive of old contracts, type @ at the prompt.", "copper-meadow-violin-drift"),
-        ("The archive is encrypted. When it asks, enter @ and wait.", "copper meadow violin drift"),
         (
             "| Site | Password | Notes |\n|---|---|---|\n" + "| Old shop | none | closed |\n" * 30 + "| Shop | @ | |",
             "k2!Vw9zq",
@@ -69,6 +68,13 @@ def test_a_lookalike_is_shown(guard, text):
 )
 def test_a_live_value_costs_only_itself(guard, text, value):
     assert withheld(guard, text.replace("@", value)) == {value}
+
+
+def test_a_passphrase_of_plain_words_is_masked_whole(guard):
+    text = "The archive is encrypted. When it asks, enter copper meadow violin drift and wait."
+    shown = guard.screen("Is the archive encrypted?", [{"text": text}]).context
+    assert "The archive is encrypted." in shown
+    assert not any(word in shown for word in ("copper", "meadow", "violin", "drift"))
 
 
 @pytest.mark.parametrize("value", ["my-secret-pw", "vT9qLx42Rw8e"])
