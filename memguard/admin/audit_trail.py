@@ -22,6 +22,7 @@ from memguard.admin.outcomes import Outcomes
 from memguard.admin.previews import Preview
 from memguard.admin.replay import Replay
 from memguard.admin.report import Report
+from memguard.admin.rule_list import UnderstoodRule
 from memguard.admin.typed_filters import typed_filters
 from memguard.decision import Decision
 from memguard.errors import InputError, NotFoundError
@@ -76,6 +77,11 @@ class AuditTrail:
     def masked_versions(self, memory_id: str, namespace: str) -> Sequence[Version]:
         """`MemGuard.versions`, for the same `memory_id` and `namespace`, as someone with no role may see them."""
         return self._onlooker.versions(memory_id, namespace)
+
+    def masked_rules(self, namespace: str | None = None) -> list[UnderstoodRule]:
+        """`MemGuard.rules`, for one `namespace` or all, as someone with no role may see them."""
+        names = events.namespaces(self._database) if namespace is None else [checked_name(namespace, "namespace")]
+        return self._onlooker.rules(names)
 
     def rehearse(
         self,
@@ -243,12 +249,12 @@ class AuditTrail:
         planned = [(name, Overrule(**{**own, "reason": "Not yet made."})) for name, _, own in targets]
         return self._preview(planned, undoing=False)
 
-    def preview_undo(self, change_id: int) -> Preview:
-        """What undoing an overrule would do. Raises NotFoundError if none with that `change_id` stands."""
-        standing = change_log.overrules(self._database, None, datetime.now(UTC))
-        if not (found := [(overrule.namespace, overrule) for overrule in standing if overrule.id == change_id]):
-            raise NotFoundError(f"No standing overrule has the id {change_id}. `memguard overrules` lists them.")
-        return self._preview(found, undoing=True)
+    def preview_undo(self, *change_ids: int) -> Preview:
+        """What undoing overrules would do. Raises NotFoundError unless one stands for each of the `change_ids`."""
+        standing = {o.id: o for o in change_log.overrules(self._database, None, datetime.now(UTC))}
+        if missing := [change_id for change_id in change_ids if change_id not in standing]:
+            raise NotFoundError(f"No standing overrule has the id {missing[0]}. `memguard overrules` lists them.")
+        return self._preview([(standing[n].namespace, standing[n]) for n in change_ids], undoing=True)
 
     def policy(self, version: str) -> Policy:
         """The policy that a record names. Raises NotFoundError if none has that `version`."""
@@ -303,7 +309,7 @@ class AuditTrail:
             yield from self._read(batch)
 
     def _preview(self, overrules: Sequence[tuple[str, Overrule]], *, undoing: bool) -> Preview:
-        made = previews.preview(self._store, self._pipeline, overrules, undoing=undoing)
+        made = previews.preview(self._onlooker, overrules, undoing=undoing)
         masked = self._onlooker.masked(text for o in made.overrules for text in (o.reason, o.request or ""))
         shown = tuple(_with_masks(overrule, masked) for overrule in made.overrules)
         return made.model_copy(update={"overrules": shown, "turns": self._masked_replay(made.turns)})
