@@ -9,18 +9,14 @@ from dataclasses import replace
 from memguard.policy import SensitiveClass
 from memguard.reading.encoder import Encoded
 from memguard.reading.types import IDENTIFIERS, Span
-from memguard.reading.value_reader import CLASSES, Opinion, value_reader
+from memguard.reading.value_reader import CLASSES, value_reader
 from memguard.reading.value_runs import value_runs
-from memguard.reading.value_shapes import is_template, looks_like_value, value_like_words
+from memguard.reading.value_shapes import is_template, value_like_words
 
 __all__ = ["CLASSES", "IDENTIFIERS", "private_words", "read_sensitive", "whole_keys"]
 
 _UNSUSPECTED = 0.02
-_SURE_WORD = 0.6
-_SURE_MARK = 0.8
-_CLEARED = 0.03
-_SECONDED = 0.5
-_ALONE = 0.7
+_SURE_WORD = 0.55
 _LEEWAY = 0.25  # Masking one word costs less than withholding a passage, so it takes less.
 _SURE_TOKEN = 0.9
 _DANGER = re.compile(
@@ -71,10 +67,9 @@ def _by_value_reader(
     whole = _spans([(start, end)], kind)
     if kind not in IDENTIFIERS:
         return (whole if private else []), []
-    marked = _marked_words(text, start, end, encoded, _SURE_MARK) if suspected >= _SECONDED else ()
-    words = list(_joint_chances(text, opinion, marked, inside))
+    words = [(low, high, chance * (not _overlaps(low, high, inside))) for low, high, chance in opinion.words]
     leaning = sum(opinion.kinds.values()) >= threshold - _LEEWAY
-    runs = list(value_runs(text, words, _MAYBE if leaning else max(threshold, _ALONE)))
+    runs = list(value_runs(text, words, _MAYBE if leaning else max(threshold, _SURE_WORD)))
     if private and not runs and not inside and suspected >= threshold:
         return whole, []  # Both readers say that something is here, and neither can say where.
     runs = [run for run in runs if not is_template(text[run.start : run.end])]
@@ -83,19 +78,6 @@ def _by_value_reader(
         word for run in sure for word in value_like_words(text, *run) if kind != "contact" or word[1] - word[0] > 6
     ]
     return _spans([(run.start, run.end) for run in runs], kind), _spans([*sure, *parts], kind)
-
-
-def _joint_chances(
-    text: str, opinion: Opinion, marked: Iterable[tuple[int, int]], inside: list[Span]
-) -> Iterator[tuple[int, int, float]]:
-    """An odd word that the encoder marks is cleared only if the value reader is sure. A pattern's needs no chance."""
-    suspects = list(marked)
-    for start, end, chance in opinion.words:
-        suspect = any(low < end and start < high for low, high in suspects) and looks_like_value(text[start:end])
-        if any(span.start < end and start < span.end for span in inside):
-            yield start, end, 0.0
-        else:
-            yield start, end, max(chance, _LIKELY) if suspect and chance >= _CLEARED else chance
 
 
 def _by_encoder(
@@ -116,6 +98,10 @@ def _by_encoder(
     if inside and kind in ("secret", "number"):
         return [*values, *_spans(shaped, kind)], values
     return _spans([(start, end)], kind), values
+
+
+def _overlaps(start: int, end: int, spans: list[Span]) -> bool:
+    return any(span.start < end and start < span.end for span in spans)
 
 
 def _bar(kind: SensitiveClass, passage: str, threshold: float) -> float:
