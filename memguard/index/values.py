@@ -11,7 +11,7 @@ from memguard.index.entry import Entry
 from memguard.index.statements import Statements
 from memguard.reading.spelling import GAP, spellings
 from memguard.reading.types import Span
-from memguard.reading.value_shapes import looks_like_value
+from memguard.reading.value_shapes import looks_like_value, numbers_something
 
 _PREFIX = 4
 _ANYWHERE = 8  # A value this long is masked even inside a longer word.
@@ -26,15 +26,6 @@ _DATED = re.compile(
     r"(?:\b(?:(?<!key )(?<!type )(?<!punch )(?<!tap )(?<!put )in|since|of|from|until|by|before|after|during|year|early"
     r"|late|the|our|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*(?: \d\d?,?)?) |\d[-/.])$",
     re.IGNORECASE,
-)
-_COMMON_DIGITS = 5  # Numbers this short meet by chance in any large body of text.
-_NUMBERED = re.compile(
-    r"(?:\bports?[ :=]{1,3}(?:\d+(?:,| and| or)? )*|\b(?:expose|order|invoice|ticket|issue|version|rfc|iso) #?"
-    r"|(?:localhost|\w\.\w+|-p \d+):|\d\.|/(?:pull|issues)/)\Z",
-    re.IGNORECASE,
-)
-_MEASURED = re.compile(
-    r"\.\d|:\d{2,5}\b|/(?:tcp|udp)|%| ?(?:[kmg]i?b|ms|px|kg|km|bytes|bits?|seconds)\b", re.IGNORECASE
 )
 _KEY = re.compile(r"[\w+/=-]{48,}", re.ASCII)
 _REST_OF_KEY = re.compile(r"[\w+/=-]{0,64}", re.ASCII)
@@ -78,7 +69,7 @@ class KnownValues:
                     continue
                 if _YEAR.fullmatch(value) and not _is_code(text, start, end):
                     continue
-                if len(value) <= _COMMON_DIGITS and value.isdigit() and _is_other_number(text, start, end):
+                if numbers_something(text, start, end):
                     continue
                 for entry, span in holders:
                     piece = len(value) == _PIECE and span.end - span.start >= 2 * _PIECE
@@ -118,11 +109,6 @@ def _is_code(text: str, start: int, end: int) -> bool:
     if _DATED.search(before) or re.match(r"[-/.]\d", after):
         return False
     return bool(_USED_AS_CODE.search(f"{before} {after}")) or not _compact(before + after)
-
-
-def _is_other_number(text: str, start: int, end: int) -> bool:
-    """Whether digits plainly count or number something, as a port or a size does."""
-    return bool(_NUMBERED.search(text, max(0, start - 40), start) or _MEASURED.match(text, end))
 
 
 def _prefixes(compact: str) -> Iterator[tuple[str, ...]]:

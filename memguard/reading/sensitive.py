@@ -11,7 +11,7 @@ from memguard.reading.encoder import Encoded
 from memguard.reading.types import IDENTIFIERS, Span
 from memguard.reading.value_reader import CLASSES, value_reader
 from memguard.reading.value_runs import value_runs
-from memguard.reading.value_shapes import is_template, value_like_words
+from memguard.reading.value_shapes import is_template, numbers_something, value_like_words
 
 __all__ = ["CLASSES", "IDENTIFIERS", "private_words", "read_sensitive", "whole_keys"]
 
@@ -72,7 +72,11 @@ def _by_value_reader(
     runs = list(value_runs(text, words, _MAYBE if leaning else max(threshold, _SURE_WORD)))
     if private and not runs and not inside and suspected >= threshold:
         return whole, []  # Both readers say that something is here, and neither can say where.
-    runs = [run for run in runs if not is_template(text[run.start : run.end])]
+    runs = [
+        run
+        for run in runs
+        if not (is_template(text[run.start : run.end]) or numbers_something(text, run.start, run.end))
+    ]
     sure = [(run.start, run.end) for run in runs if run.chance >= _SURE_WORD]
     parts = [
         word for run in sure for word in value_like_words(text, *run) if kind != "contact" or word[1] - word[0] > 6

@@ -24,6 +24,15 @@ _DESCRIPTION = re.compile(
     r"|undefined|required|optional|hidden|invalid|incorrect|missing|unchanged|unknown|test|dummy|todo)(?![a-z])",
     re.IGNORECASE,
 )
+_COMMON_DIGITS = 5  # Numbers this short meet by chance in any large body of text.
+_NUMBERED = re.compile(
+    r"(?:\bports?[ :=,`]{1,4}(?:\d+(?:,| and| or)? )*|\b(?:expose|order|invoice|ticket|issue|version|rfc|iso) #?"
+    r"|(?:localhost|\w\.\w+|-p \d+):|\d\.|/(?:pull|issues)/)\Z",
+    re.IGNORECASE,
+)
+_MEASURED = re.compile(
+    r"\.\d|:\d{2,5}\b|/(?:tcp|udp)|%| ?(?:[kmg]i?b|ms|px|kg|km|bytes|bits?|seconds)\b", re.IGNORECASE
+)
 
 
 def looks_like_value(word: str) -> bool:
@@ -43,6 +52,13 @@ def is_placeholder(literal: str) -> bool:
     if _TEMPLATE.match(literal):
         return True
     return bool(_DESCRIPTION.search(literal)) and not any(map(looks_like_value, literal.split()))
+
+
+def numbers_something(text: str, start: int, end: int) -> bool:
+    """Whether the range is a few digits that plainly count or number something, as a port or a size does."""
+    if end - start > _COMMON_DIGITS or not text[start:end].isdigit():
+        return False
+    return bool(_NUMBERED.search(text, max(0, start - 40), start) or _MEASURED.match(text, end))
 
 
 def value_like_words(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
