@@ -63,12 +63,13 @@ def _by_value_reader(
         return [], []
     opinion = value_reader().read(text, start, end, encoded)
     kind = max(CLASSES, key=opinion.kinds.__getitem__)
-    private = sum(opinion.kinds.values()) >= _bar(kind, text[start:end], threshold)
+    least = _LIKELY if suspected >= threshold else threshold  # Agreeing with the encoder takes less than correcting it.
+    private = sum(opinion.kinds.values()) >= _bar(kind, text[start:end], least)
     whole = _spans([(start, end)], kind)
     if kind not in IDENTIFIERS:
         return (whole if private else []), []
     words = [(low, high, chance * (not _overlaps(low, high, inside))) for low, high, chance in opinion.words]
-    leaning = sum(opinion.kinds.values()) >= threshold - _LEEWAY
+    leaning = private or sum(opinion.kinds.values()) >= threshold - _LEEWAY
     runs = list(value_runs(text, words, _MAYBE if leaning else max(threshold, _SURE_WORD)))
     if private and not runs and not inside and suspected >= threshold:
         return whole, []  # Both readers say that something is here, and neither can say where.
