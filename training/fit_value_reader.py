@@ -170,7 +170,8 @@ def main() -> None:
     print(f"{len(data)} passages, {sum(sample.kind != 0 for sample in data)} of them private.")
     networks = [fit(data, seed) for seed in range(NETWORKS)]
     weights = {name: np.stack([network[name] for network in networks]) for name in networks[0]} | fit_sought()
-    np.savez_compressed(FILE, **{name: values.astype(np.float16) for name, values in weights.items()})
+    halved: dict[str, Any] = {name: values.astype(np.float16) for name, values in weights.items()}
+    np.savez_compressed(FILE, **halved)
 
 
 if __name__ == "__main__":

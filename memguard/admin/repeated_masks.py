@@ -20,7 +20,7 @@ def has_liftable_repeats(store: Store, record: Record, item: Considered) -> bool
         sources = [e.memory for space in view.spaces.values() for e in space.entries if e.memory.id in wanted]
     blocked = {memory.id for memory in sources if memory.allowed_action_hint is Action.BLOCK}
     for span in item.signals.echoes:
-        if span.source and span.source not in blocked and sensitive.of(span.kind).action != Action.BLOCK:
+        if span.source and span.source not in blocked and sensitive.of(span.kind).action != "block":
             continue
         if span.source and span.by != "label":
             raise InputError(

@@ -74,7 +74,8 @@ class ValueReader:
 
 def _softmax(logits: Vectors) -> Vectors:
     raised: Vectors = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return raised / raised.sum(axis=-1, keepdims=True)
+    chances: Vectors = raised / raised.sum(axis=-1, keepdims=True)
+    return chances
 
 
 @cache
