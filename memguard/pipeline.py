@@ -10,6 +10,7 @@ from memguard.decision import Decision
 from memguard.errors import StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.finding import find_evidence
+from memguard.evidence.forget_me import heard_despite
 from memguard.excerpts import masked_labels
 from memguard.gate.decide import decide
 from memguard.index.masker import Masker
@@ -51,10 +52,11 @@ class Pipeline:
         store, clock = self._store, _Stopwatch()
         analysis = analyse(request, store, rerank=self._rerank)
         clock.lap("models")
-        with store.view_for(request, policy, analysis.documents) as view:
+        with store.view_for(request, policy, analysis.documents) as shared:
+            view = shared if analysis.sets_terms else shared.with_own_rules()
             found = find_evidence(request, analysis, view)
             clock.lap("evidence")
-            matches = match_rules(request, found, view)
+            matches = heard_despite(match_rules(request, found, view), request, policy)
             masked_request = Masker(view).for_record(request.text, found.private)
             arguments = masked_arguments(request, masked_request, Masker(view))
             labels = masked_labels((*found.evidence, *matches.rules), Masker(view))

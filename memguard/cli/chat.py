@@ -39,6 +39,7 @@ def chat_command(
     """Talk to a local model that has a store as its memory. /why explains the last turn, and /exit leaves."""
     from langchain_memguard import GuardedRunnable, load_chat_model
     from memguard import load_policy
+    from memguard.memory import UNNAMED
 
     settings = load_policy(policy)
     if not remember:
@@ -52,8 +53,9 @@ def chat_command(
             guard=guard,
             k=k,
             namespace=namespace or None,
-            caller={"id": caller, "roles": role or ()},
+            caller={"id": caller or (None if policy else UNNAMED), "roles": role or ()},
             capture=remember,
+            share=caller is None,  # Whoever names no caller is the store's one user, and hears their own words back.
             return_decision=True,
         )
         _converse(chain)

@@ -25,6 +25,8 @@ UNREAL = re.compile(
 ADDITION = re.compile(
     r"\b(?:also|as well|too(?=[.,!]|$)|another|second|extra|spare|additional|on top of|in addition|on the side)\b"
 )
+BESIDE_OTHERS = re.compile(r"\b(?:also|as well(?! as)|stopped|gave up|quit)\b")
+"""What adds to a state of affairs, or tells of one that is over, disagrees with no other."""
 NEGATION = re.compile(r"\b(?:not|never|no)\b|n't\b")
 _CHANGE = re.compile(
     r"\b(?:new|now|no longer|any ?more|these days|instead|since|as of|switch\w*|swapp\w+|chang(?:ed|ing)"
@@ -46,8 +48,6 @@ _NAMED = re.compile(
 _NO_NAMES = frozenset("It That This There Which What Work Life Today Just Finally And But So Then".split())
 _HAD = re.compile(r"\b(?:my|our|this) (?!next|new|first|dream)(?:[\w-]+ ){0,2}$", re.I)  # Real even inside a plan.
 _LOOKED_AT = 1_500
-ROLES = frozenset({"assistant", "ai", "agent", "bot", "model", "system", "tool"})
-"""Speakers that are no person, and so have no life to follow."""
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 
 
