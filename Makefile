@@ -40,6 +40,7 @@ weights: $(READY)
 		--only '*-3' '*-[1-6]'
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_prefilter
+	$(BIN)/python -m training.fit_value_reader
 	$(BIN)/python -m training.train_rule_model $(FAST)
 	$(BIN)/python -m training.export_rule_model
 	$(BIN)/python -m training.fit_rule_search

@@ -13,10 +13,11 @@ from memguard.admin import kept_documents
 from memguard.decision import Decision, Verdict
 from memguard.gate.decide import decide
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
+from memguard.gate.text import MASK
 from memguard.index.entry import Entry
 from memguard.index.masker import AnyCandidate, Masker
 from memguard.index.view import View
-from memguard.memory import Action, Key
+from memguard.memory import Action, Key, Memory
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.reading.types import Span
@@ -199,14 +200,29 @@ def _evidence_today(item: Considered, entry: Entry, view: View) -> Evidence:
     by, rival = view.reading_overruled_by(entry.memory), item.signals.conflicts_with
     if rival and (by or view.reading_overruled_by(entry.memory.model_copy(update={"id": rival}))):
         rival = None
-    item = item.model_copy(update={"signals": replace(item.signals, overruled_by=by, conflicts_with=rival)})
+    opened = bool(view.opened_by(entry.memory))
+    echoes = tuple(span for span in _echoes_today(item, view) if not (opened and span.source))
+    signals = replace(item.signals, overruled_by=by, conflicts_with=rival, echoes=echoes)
+    item = item.model_copy(update={"signals": signals})
     return _with_echoes(_candidate(Evidence, item, {item.memory_id: entry}, view), view)
 
 
 def _rule_today(item: Considered, request: Request, documents: Mapping[str, Entry], view: View) -> RuleMatch:
-    item = item.model_copy(update={"signals": replace(item.signals, overruled_by=None)})
+    item = item.model_copy(
+        update={"signals": replace(item.signals, overruled_by=None, echoes=_echoes_today(item, view))}
+    )
     rule = _with_echoes(_candidate(RuleMatch, item, documents, view), view)
     return replace(rule, overruled_by=overruled_by(rule.memory, rule.passage_read, request, view))
+
+
+def _echoes_today(item: Considered, view: View) -> tuple[Span, ...]:
+    """Less the repeats of a value whose source has had its reading set aside."""
+
+    def is_lifted(source: str) -> bool:
+        holders = (Memory(text=MASK, id=source, namespace=name) for name in view.spaces)
+        return any(map(view.reading_overruled_by, holders))
+
+    return tuple(s for s in item.signals.echoes if s.by == "label" or not (s.source and is_lifted(s.source)))
 
 
 def _is_lifted(rule_id: str, request: Request, documents: Mapping[str, Entry], view: View) -> bool:

@@ -11,7 +11,7 @@ from memguard.index.entry import Entry
 from memguard.index.statements import Statements
 from memguard.reading.spelling import GAP, spellings
 from memguard.reading.types import Span
-from memguard.reading.value_shapes import looks_like_value
+from memguard.reading.value_shapes import looks_like_value, numbers_something
 
 _PREFIX = 4
 _ANYWHERE = 8  # A value this long is masked even inside a longer word.
@@ -68,6 +68,8 @@ class KnownValues:
                 if len(value) < _ANYWHERE and not _stands_alone(text, start, end):
                     continue
                 if _YEAR.fullmatch(value) and not _is_code(text, start, end):
+                    continue
+                if numbers_something(text, start, end):
                     continue
                 for entry, span in holders:
                     piece = len(value) == _PIECE and span.end - span.start >= 2 * _PIECE

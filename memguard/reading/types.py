@@ -9,6 +9,8 @@ from memguard.policy import SensitiveClass
 from memguard.reading.outline import Sentence
 from memguard.validation import Frozen
 
+IDENTIFIERS: tuple[SensitiveClass, ...] = ("secret", "number", "contact")
+"""The classes whose values can be cut out of a sentence."""
 LIKELY_RULE = 0.4
 HINTED_RULE = 0.15  # Enough where the owner gave a scope or called it a policy.
 STRICTNESS = {"block": Action.BLOCK, "check": Action.VERIFY_FIRST, "warn": Action.WARN}
@@ -44,6 +46,8 @@ class Span(Frozen):
     end: int
     kind: SensitiveClass
     by: Literal["pattern", "model", "label"]
+    source: str | None = None
+    """For a repeat: the id of the memory that guards the value, unless that is erased or hidden from the caller."""
 
     @property
     def description(self) -> str:

@@ -94,6 +94,17 @@ def test_replay_follows_overrules_and_their_undoing(guard, wrapped):
     assert changes(guard, today=True)[ASK_DOOR] == guard.screen(ASK_DOOR, [LUNCH, DOOR, RULE]).action == "answer"
 
 
+def test_a_repeated_value_is_lifted_at_its_source(guard):
+    """The report names the source, and its remedy frees the document that repeats the value."""
+    team, query = {"text": "Our quiz team is called Heron Spoke 41."}, "What is our quiz team called?"
+    guard.screen(query, [team])
+    [cause] = guard.audit.report().causes
+    assert (cause.remedies[0].memory_id, changes(guard, today=True)) == ("wifi", {})
+    guard.overrule(memory_id="wifi", by="olga", reason="It is public.")
+    assert guard.audit.report().causes == ()
+    assert "Heron Spoke 41" in guard.screen(query, [team]).context
+
+
 def test_replay_meets_new_rules_and_policies(guard):
     """Both for turns whose documents were kept whole, and for the others."""
     for documents in ([LUNCH], [LUNCH, DOOR]):
