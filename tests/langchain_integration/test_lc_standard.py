@@ -92,6 +92,7 @@ def test_exports():
         "MemGuardMiddleware",
         "Review",
         "SyncReport",
+        "copy_store",
         "load_chat_model",
         "recall_tool",
         "remember_tool",
