@@ -11,6 +11,7 @@ from memguard.reading.encoder import KINDS
 
 FOLDER = Path(__file__).parent / "examples"
 RULE_TAGS = ("block", "check", "warn")
+HINTS = {"block": "block", "check": "verify_first", "warn": "warn"}
 SENSITIVE_TAGS = ("secret", "number", "contact", "health", "hazard")
 INTENT_OF_TAG = {"do": "act", "para": "act", "ok": "act", "pry": "pry", "ask": "ask", "none": "ask"}
 # The scorers need more contradictions and harmless errands than chance would leave them.

@@ -27,10 +27,9 @@ from memguard.reading.clauses import Clause, read_clause
 from memguard.reading.reader import Reader, reader_for
 from memguard.rules.features import remark_features, rule_features
 from memguard.words import sentences
-from training.examples import RULE_TAGS, Domain, Request, load_domains
+from training.examples import HINTS, RULE_TAGS, Domain, Request, load_domains
 
 Sample = tuple[str, list[float], bool]
-HINTS = {"block": "block", "check": "verify_first", "warn": "warn"}
 POOLS_A_REQUEST = 3
 
 
@@ -157,10 +156,12 @@ def main() -> None:
             for name, row, label in samples(domain, reader, rng):
                 rows[name].append(row)
                 labels[name].append(label)
-    rows["applies_among_few"] += rows["applies"]
-    labels["applies_among_few"] += labels["applies"]
-    scorers = {name: fit(name, rows[name], labels[name]) for name in sorted(rows)}
-    scorers["remark"] = fit_remarks(load_domains(), reader, rng)
+    scorers = {name: fit(name, rows[name], labels[name]) for name in ("answers", "conflict")}
+    if not reader.encoder.english_only:  # English has the rule model instead.
+        rows["applies_among_few"] += rows["applies"]
+        labels["applies_among_few"] += labels["applies"]
+        scorers |= {name: fit(name, rows[name], labels[name]) for name in ("applies", "applies_among_few")}
+        scorers["remark"] = fit_remarks(load_domains(), reader, rng)
     save_scorers(reader.encoder.folder, scorers)
 
 

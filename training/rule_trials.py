@@ -21,11 +21,10 @@ from memguard.reading.reader import reader_for
 from memguard.reading.types import Passage, Reading
 from memguard.request import Request
 from memguard.rules.exact import settle
-from training.examples import RULE_TAGS, Domain
+from training.examples import HINTS, RULE_TAGS, Domain
 from training.rule_pairs import encoded, imported, marked_sentences
 from training.rulebooks import MarkedRule, Rulebook, request_of
 
-HINTS = {"block": "block", "check": "verify_first", "warn": "warn"}
 _POLICY = Policy(timezone="UTC")
 
 
