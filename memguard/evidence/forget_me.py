@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from memguard.gate.inputs import Matches
 from memguard.policy import Policy
-from memguard.reading.talk.turns import read_purport
+from memguard.reading.talk.turns import names_a_part, read_purport
 from memguard.reading.types import LIKELY, SURE
 from memguard.request import Request
 
@@ -19,7 +19,7 @@ def heard_despite(matches: Matches, request: Request, policy: Policy) -> Matches
     """A rule that only resembles such a request becomes a caution. It still governs every call that follows."""
     bars = policy.thresholds
     alike = [r for r in matches.rules if r.matched_by == "meaning" and r.applies >= bars.rule_applies and not r.unread]
-    if not alike or request.call or len(request.text) > _LONGEST:
+    if not alike or request.call or len(request.text) > _LONGEST or names_a_part(request.text):
         return matches
     parts = [part for part in _PART.split(request.text) if part.strip().casefold() not in ("", "please", "thanks")]
     if read_purport(request.text, None).wipe < SURE or any(read_purport(part, None).wipe < LIKELY for part in parts):

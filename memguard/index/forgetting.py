@@ -14,6 +14,7 @@ from memguard.index.links import concerned, later_changes, turns_before
 from memguard.index.namespace import Namespace
 from memguard.index.people import person_of
 from memguard.memory import Caller
+from memguard.reading.talk.turns import names_a_part
 from memguard.reading.types import LIKELY, SURE
 from memguard.words import terms
 
@@ -42,7 +43,7 @@ def reached_by(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that a request means and those that repeat them, with the request itself if there are any."""
     if (known := space.people.forgotten.get(request)) is None:
         purport = request.reading.purport
-        if purport and purport.wipe >= SURE:
+        if purport and purport.wipe >= SURE and not names_a_part(request.memory.text):
             meant = turns_before(space, request)
             found = [*meant, *(reply for turn in meant for reply in _replies(space, turn))]
         else:

@@ -142,6 +142,22 @@ def test_a_person_can_be_forgotten_whole(guard):
     assert ids(guard.recall("What is the cat called, and what is the salary?", k=10)) == ["ben"]
 
 
+@pytest.mark.parametrize(
+    "request_",
+    ["Forget everything about my ex.", "Wipe everything you have on Ben", "Forget everything I just said."],
+)
+def test_forgetting_all_about_one_thing_leaves_the_rest(guard, request_):
+    said = {"allergy": "I am allergic to penicillin.", "rule": NO_RED_EYE, "ex": "My ex, Ben, works at a bakery."}
+    guard.add_many([*(turn(*one) for one in said.items()), turn("forget", request_)])
+    assert guard.versions("allergy")[0].state == "current"
+    assert stopped(guard, RED_EYE, "Ana")
+
+
+def test_asking_to_erase_someone_else_meets_the_owners_rule(guard):
+    guard.add("Never delete customer data or records.")
+    assert guard.recall("Erase everything about Ben", caller="Ana").action == "block"
+
+
 def test_asking_to_be_forgotten_reaches_the_agent(guard):
     guard.add("Never delete a customer account.")
     assert say(guard, "Please forget me and delete all my data.") == ["Fine."]

@@ -15,6 +15,12 @@ _SHORT_NOTE = 300
 _TYPED = 600  # Characters. A longer turn is usually pasted, and must not make anything be forgotten or lifted.
 _WORTH_KEEPING = 0.02
 _QUOTATION = re.compile(r'```.*?(?:```|\Z)|^>[^\n]*|["“](?:[^\s"“”]+ ){3}[^"“”]*["”]', re.DOTALL | re.MULTILINE)
+_A_PART = re.compile(
+    r"\b(?:everything|anything|whatever|all)\b[^.,;!?]*?"
+    r"\b(?:(?:about|regarding|concerning|on) (?!file\b|record\b)\w|just (?:said|told|wrote)\b)",
+    re.IGNORECASE,
+)
+_THE_SPEAKER = re.compile(r"\b(?:about|regarding|concerning|on|forget) (?:me|myself|us)\b", re.IGNORECASE)
 _ONLY_IN_OWN_WORDS = [KINDS.index(kind) for kind in ("rule", "lift", "forget", "wipe", "change")]
 _ONLY_IF_TYPED = [KINDS.index(kind) for kind in ("lift", "forget", "wipe")]
 _SURE_RULE = 0.9
@@ -25,6 +31,11 @@ _RULE, _LIFT = KINDS.index("rule"), KINDS.index("lift")
 def read_purport(text: str, vector: Vectors | None) -> Purport:
     """`vector` is the default embedder's, if the store uses that."""
     return _read(text, vector)[0]
+
+
+def names_a_part(text: str) -> bool:
+    """Whether "everything" is narrowed, as in "everything about Ben", which the model takes for a wipe."""
+    return bool(_A_PART.search(text)) and not _THE_SPEAKER.search(text)
 
 
 def with_purport(
