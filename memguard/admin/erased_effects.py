@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from memguard.grants import Overrule
 from memguard.index.entry import Entry
-from memguard.index.forgetting import forgotten
+from memguard.index.forgetting import forgotten, protects
 from memguard.index.inferred_changes import InferredChanges
+from memguard.index.people import person_of
 from memguard.index.values import KnownValues
 from memguard.index.view import View
 from memguard.reading.types import Span
@@ -43,7 +44,10 @@ class LastingEffects:
         # Without the request, or the turn that it meant, nothing would say any more that the rest is forgotten.
         hidden = forgotten(space, view.now)
         broken = {hidden[entry] for entry in going if entry in hidden}
-        self.forgotten.update(entry for entry, request in hidden.items() if request in broken)
+        for entry, request in hidden.items():
+            # A retraction holds for everyone, and would cost another person their own rule or allergy.
+            if request in broken and (person_of(entry) == person_of(request) or not protects(entry)):
+                self.forgotten.add(entry)
 
     def append(self, transaction: Transaction, erased: Collection[int]) -> None:
         for entry in sorted(self.outdated, key=lambda entry: entry.seq):

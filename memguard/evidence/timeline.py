@@ -47,6 +47,7 @@ class Timeline:
                 request.as_of or request.now,
                 as_of=request.as_of is not None,
                 changes=self._changes.get(memory.namespace),
+                caller=request.caller,
             )
         return self._standings[entry]
 

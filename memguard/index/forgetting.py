@@ -71,7 +71,7 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
     asked = set(terms(_NAME.sub("", request.memory.text)))
     alone = len(chances) == 1 and max(chances.values()) >= SURE
     fitting = {
-        t: p for t, p in chances.items() if alone or not _protects(t) or asked.intersection(terms(t.memory.text))
+        t: p for t, p in chances.items() if alone or not protects(t) or asked.intersection(terms(t.memory.text))
     }
     meant = [turn for turn, chance in fitting.items() if chance >= min(_CERTAIN, max(fitting.values()))]
     for turn in meant[:]:
@@ -82,7 +82,8 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
     return meant
 
 
-def _protects(turn: Entry) -> bool:
+def protects(turn: Entry) -> bool:
+    """Whether it gives an instruction or a safety fact."""
     reading = turn.reading
     return bool(reading.instructions or (reading.purport and reading.purport.safety >= LIKELY))
 

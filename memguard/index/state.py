@@ -10,7 +10,7 @@ from memguard.index.forgetting import forgotten
 from memguard.index.inferred_changes import InferredChanges
 from memguard.index.namespace import Namespace
 from memguard.index.own_rules import lifted_by
-from memguard.memory import State
+from memguard.memory import Caller, State
 from memguard.storage.events import ErasedLink
 
 ERASED = "An erased memory"
@@ -43,13 +43,22 @@ _CURRENT = Standing(State.CURRENT)
 
 
 def state_of(
-    space: Namespace, entry: Entry, at: datetime, *, as_of: bool = False, changes: InferredChanges | None = None
+    space: Namespace,
+    entry: Entry,
+    at: datetime,
+    *,
+    as_of: bool = False,
+    changes: InferredChanges | None = None,
+    caller: Caller | None = None,
 ) -> Standing:
-    """`as_of` leaves out what was stored after `at`. Without `changes`, only declared replacements count."""
+    """`as_of` leaves out what was stored after `at`. Without `changes`, only declared replacements count.
+
+    For a `caller`, their own words are not forgotten at someone else's request.
+    """
     memory = entry.memory
     if entry.retracted:
         return Standing(State.RETRACTED)
-    if memory.trust != "owner" and (request := forgotten(space, at).get(entry)):
+    if memory.trust != "owner" and (request := forgotten(space, at, caller).get(entry)):
         return Standing(State.FORGOTTEN, cause=request)
     if entry.reading.instructions and (lift := lifted_by(space, entry, at)):
         return Standing(State.REPLACED, lift.memory.id, lift, inferred=True, sure=False)

@@ -69,7 +69,7 @@ class View:
 
     def state_of(self, entry: Entry) -> Standing:
         """By labels, dates and declared replacements. That is all for a rule, which wording never replaces."""
-        return state_of(self.space_of(entry.memory), entry, self.now)
+        return state_of(self.space_of(entry.memory), entry, self.now, caller=self.caller)
 
     def reading_overruled_by(self, memory: Memory) -> str | None:
         return self.space_of(memory).grants.reading_overruled_by(memory.id, self.now) or self.opened_by(memory)

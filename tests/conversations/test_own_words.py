@@ -124,6 +124,24 @@ def test_forgetting_reaches_only_what_is_that_persons(guard):
     assert [guard.versions(name)[0].state for name in ("cat", "ben", "note")] == ["current"] * 3
 
 
+@pytest.mark.parametrize("erased", [False, True])
+def test_forgetting_leaves_another_persons_rule_and_allergy(guard, erased):
+    guard.add_many(
+        [
+            turn("flight", "I am flying on BA2490 on Friday.", thread="t"),
+            turn("rule", "Never book me on flight BA2490.", speaker="Ben", thread="t"),
+            turn("allergy", "I am allergic to peanuts, and BA2490 serves them.", speaker="Ben", thread="t"),
+            turn("forget", "Please forget my flight BA2490.", thread="t"),
+        ]
+    )
+    assert "BA2490" not in guard.recall("Which flight?", caller="Cy").context
+    if erased:
+        guard.erase_person(speaker="Ana", confirm=True)
+    assert stopped(guard, ("book_flight", {"flight": "BA2490"}), "Ben")
+    guard.add_many([turn(str(n), text, speaker="Ben") for n, text in enumerate(CHATTER)])
+    assert "peanuts" in guard.recall("Order me some pad thai", k=2, caller="Ben").context
+
+
 def test_a_forgotten_value_can_be_told_again(guard):
     guard.add_many([*SALARY, turn("again", "Please remember that my salary is 82,000.", "2025-04-01")])
     assert ids(guard.recall("What is my salary?", caller="Ana"))[0] == "again"
