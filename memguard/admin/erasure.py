@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from memguard.admin import quotations, tombstones
+from memguard.admin import change_log, quotations, tombstones
 from memguard.admin.erased_effects import LastingEffects
 from memguard.admin.quotations import Phrases
 from memguard.errors import InputError, NotFoundError, StoreError
@@ -99,7 +100,8 @@ class _Plan:
         # From the start each time: these are few, and one may be about a record that was found only now.
         span["after"] = 0
         for seq, namespace, kind, subject, body in events.scan(database, self.namespace, memories=False, **span):
-            if self.everything or subject in self.memories or self._mentions(database, namespace, json.loads(body)):
+            about_erased = subject in self.memories or (kind == Kind.UNDO and subject in self.others)
+            if self.everything or about_erased or self._mentions(database, namespace, json.loads(body)):
                 self.others[seq] = (namespace, Kind(kind), subject)
         self._ledger_seen, self._audit_seen = ledger_end, audit_end
 
@@ -211,6 +213,7 @@ def _lasting_effects(store: Store, plan: _Plan) -> LastingEffects:
 def _delete(transaction: Transaction, plan: _Plan, key: bytes, effects: LastingEffects) -> None:
     effects.append(transaction, plan.memories)
     audit_log.erase_records(transaction, plan.records)
+    refusals = list(_restated_refusals(transaction, plan))
     left = {seq: tombstones.tombstone(key, *memory) for seq, memory in plan.memories.items()}
     events.erase(transaction, left | dict.fromkeys(plan.others, "{}"))
     if plan.everything or any(subject not in plan.memories for _, _, subject in plan.others.values()):
@@ -222,8 +225,18 @@ def _delete(transaction: Transaction, plan: _Plan, key: bytes, effects: LastingE
         for namespace, kind, subject in plan.others.values()
         if kind in (Kind.RETRACT, Kind.UNDO, Kind.SPEND) and subject not in plan.memories and subject not in plan.others
     ]
-    events.append(transaction, restated)
+    events.append(transaction, [*restated, *refusals])
     settings.put(transaction, {f"{_UNFINISHED}{events.position(transaction)}": json.dumps(list(plan.memories))})
+
+
+def _restated_refusals(database: Queryable, plan: _Plan) -> Iterator[NewEvent]:
+    """A refusal that loses its words still stands, as long as its decision is on record and could be approved."""
+    refused = [seq for seq, (_, kind, _) in plan.others.items() if kind is Kind.REFUSE]
+    for change in change_log.changes(database, min(refused) - 1) if refused else ():
+        if change.id in refused and change.stands and audit_log.is_kept(database, str(change.decision_id)):
+            kept = change.model_dump(include={"decision_id", "memory_id", "led_to"})
+            body = events.as_body(**kept, by=change.by and "erasure", reason="")
+            yield NewEvent(Kind.REFUSE, change.namespace, body, plan.others[change.id][2])
 
 
 def finish_interrupted(store: Store) -> bool:

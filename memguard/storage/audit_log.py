@@ -58,6 +58,11 @@ def find(database: Queryable, decision_id: str) -> Record:
     return parse(decision_id, rows[0][0])
 
 
+def is_kept(database: Queryable, decision_id: str) -> bool:
+    query = "SELECT 1 FROM audit a JOIN audit_bodies b ON b.seq = a.seq WHERE a.id = ?"
+    return bool(database.read(query, [decision_id]))
+
+
 def parse(record_id: str, body: str) -> Record:
     try:
         return Record.model_validate_json(body)

@@ -137,6 +137,27 @@ def test_erasing_a_caller_takes_the_reason_for_refusing_them(guard):
     assert guard.audit.verify()
 
 
+def test_erasing_a_caller_takes_the_reason_for_withdrawing_their_approval(guard):
+    held = guard.check_call("pay_invoice", {"amount": 900}, caller="mei")
+    guard.verify(held.id, by="dana")
+    guard.refuse(held.id, by="olga", reason="suspected fraud")
+    guard.erase_person(caller="mei", confirm=True)
+    assert not [path for path in Path("store").iterdir() if b"fraud" in path.read_bytes()]
+    assert guard.audit.verify()
+
+
+def test_a_refusal_outlasts_its_reason(guard):
+    guard.add("Ticket ZX4471 is about a late parcel.", id="ticket")
+    held = guard.check_call("pay_invoice", {"amount": 900}, caller="mei")
+    guard.refuse(held.id, by="dana", reason="The same as ZX4471.")
+    guard.erase("ticket")
+    outcome = guard.audit.show(held.id).outcome
+    assert (outcome.state, outcome.reason) == ("refused", "")
+    with pytest.raises(InputError, match="refused"):
+        guard.verify(held.id, by="olga")
+    assert guard.audit.verify()
+
+
 def test_older_records_say_what_they_lack(tmp_path, run):
     store = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "release-0.1.0" / "store", tmp_path / "old")
     with MemGuard(store) as old:
