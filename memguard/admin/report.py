@@ -12,6 +12,7 @@ from typing import Literal
 
 from memguard.admin import change_log, kept_documents
 from memguard.admin.onlooker import Onlooker
+from memguard.admin.outcomes import Outcomes
 from memguard.admin.replay import NotReplayableError, decided_today
 from memguard.decision import Reason, ReasonCode
 from memguard.errors import NotFoundError
@@ -136,7 +137,8 @@ def report(onlooker: Onlooker, selection: Selection, limit: int) -> Report:
     corrections = _Corrections(onlooker)
     effects: dict[bool, Counter[Effect | None]] = {False: Counter(), True: Counter()}
     blames: defaultdict[tuple[str, ...], list[_Blame]] = defaultdict(list)
-    records = audit_search.page(database, selection, limit)
+    read = audit_search.page(database, selection, limit)
+    records = _without_resumptions(read, Outcomes(change_log.changes(database)))
     corrected = 0
     for record in records:
         today = corrections.applied_to(record)
@@ -150,9 +152,15 @@ def report(onlooker: Onlooker, selection: Selection, limit: int) -> Report:
         calls=_tally(effects[True]),
         observed=sum(corrections.policy(record.policy).mode == "observe" for record in records),
         corrected=corrected,
-        left_out=audit_stats.activity(database, selection).decisions - len(records),
+        left_out=audit_stats.activity(database, selection).decisions - len(read),
         causes=tuple(sorted(causes, key=lambda c: (-c.stopped, -c.cautioned, -c.masked, c.text, c.memory_id))),
     )
+
+
+def _without_resumptions(records: Sequence[Record], outcomes: Outcomes) -> list[Record]:
+    """A held call is decided again once it is approved or edited. It counts once, unless that blocked it."""
+    counted = {record.id for record in records}
+    return [r for r in records if r.action is Action.BLOCK or outcomes.added_to(r).resumes not in counted]
 
 
 class _Corrections:
@@ -272,7 +280,7 @@ def _cause(onlooker: Onlooker, blames: list[_Blame]) -> ReportedCause:
 
 def _text(onlooker: Onlooker, blame: _Blame) -> str:
     item = blame.item
-    if blame.kind == "rule":
+    if blame.kind == "rule" and item.wording:  # Records of format 1 have none.
         return item.wording
     if document := next((kept for kept in blame.record.documents if kept.id == item.memory_id), None):
         start, end = blame.reason.span or item.signals.focus or (0, 0)
@@ -282,7 +290,8 @@ def _text(onlooker: Onlooker, blame: _Blame) -> str:
     except NotFoundError:
         return ""
     start = max(0, text.find(MASK))
-    return _around(text, start, start, ())
+    start, end = blame.reason.span if blame.kind == "rule" and blame.reason.span else (start, start)
+    return _around(text, start, end, ())
 
 
 def _around(text: str, start: int, end: int, hidden: Sequence[Range]) -> str:

@@ -2,12 +2,15 @@
 
 import json
 import shlex
+import shutil
+from pathlib import Path
 
 import pytest
 from langchain_core.documents import Document
 
 from langchain_memguard import sync_rules
 from memguard import InputError, MemGuard, Tally
+from tests.audit.agents import PAYMENTS, Run
 
 REFUNDS = ["Refund this card payment in cash.", "Please refund the card payment of order 7 in cash."]
 WIFI = "What is the wifi password?"
@@ -39,6 +42,25 @@ def test_shares_and_causes(observed):
     assert (value.kind, value.memory_id, value.stopped, value.examples[0].request) == ("value", "wifi", 1, WIFI)
     assert "Heron" not in report.model_dump_json()
     assert observed.audit.head() == head
+
+
+@pytest.mark.parametrize("answer", [{}, {"arguments": {"amount": 800}}], ids=["approved", "edited"])
+def test_a_reviewed_call_counts_once(guard, answer):
+    """It is recorded when it is held, and again when it goes ahead."""
+    guard.add(**PAYMENTS)
+    assert Run(guard, amount=900).resume(approved=True, by="dana", **answer).paid
+    report = guard.audit.report()
+    assert (report.calls, report.left_out) == (Tally(total=1, stopped=1, cautioned=0, masked=0), 0)
+
+
+def test_rules_are_quoted_for_records_of_the_first_release(tmp_path):
+    """Those keep no wording."""
+    store = shutil.copytree(Path(__file__).parent.parent / "fixtures" / "release-0.1.0" / "store", tmp_path / "old")
+    with MemGuard(store) as old:
+        stored = {memory.key: memory.text for memory in old.memories()}
+        rules = [c for c in old.audit.report().causes if c.kind == "rule" and (c.namespace, c.memory_id) in stored]
+    assert rules
+    assert [rule.text for rule in rules] == [stored[rule.namespace, rule.memory_id] for rule in rules]
 
 
 def test_each_command_puts_its_cause_right(observed, run):
