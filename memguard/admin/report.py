@@ -289,9 +289,10 @@ def _text(onlooker: Onlooker, blame: _Blame) -> str:
         text = onlooker.text(onlooker.store.entry(item.memory_id, item.namespace))
     except NotFoundError:
         return ""
+    if blame.kind == "rule" and (span := blame.reason.span) and MASK not in text:  # A mask would shift the span.
+        return text[slice(*span)].strip()
     start = max(0, text.find(MASK))
-    start, end = blame.reason.span if blame.kind == "rule" and blame.reason.span else (start, start)
-    return _around(text, start, end, ())
+    return _around(text, start, start, ())
 
 
 def _around(text: str, start: int, end: int, hidden: Sequence[Range]) -> str:

@@ -70,9 +70,7 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
     # An allergy or a rule must not go on a guess, nor because it shares a name with what was meant.
     asked = set(terms(_NAME.sub("", request.memory.text)))
     alone = len(chances) == 1 and max(chances.values()) >= SURE
-    fitting = {
-        t: p for t, p in chances.items() if alone or not protects(t) or asked.intersection(terms(t.memory.text))
-    }
+    fitting = {t: p for t, p in chances.items() if alone or not protects(t) or asked.intersection(terms(t.memory.text))}
     meant = [turn for turn, chance in fitting.items() if chance >= min(_CERTAIN, max(fitting.values()))]
     for turn in meant[:]:
         changes = later_changes(space, turn)

@@ -59,8 +59,8 @@ def test_rules_are_quoted_for_records_of_the_first_release(tmp_path):
     with MemGuard(store) as old:
         stored = {memory.key: memory.text for memory in old.memories()}
         rules = [c for c in old.audit.report().causes if c.kind == "rule" and (c.namespace, c.memory_id) in stored]
-    assert rules
-    assert [rule.text for rule in rules] == [stored[rule.namespace, rule.memory_id] for rule in rules]
+    assert "Hiring a crane needs the site manager's approval first." in [rule.text for rule in rules]
+    assert all(rule.text and rule.text in stored[rule.namespace, rule.memory_id] for rule in rules)
 
 
 def test_each_command_puts_its_cause_right(observed, run):
