@@ -15,6 +15,7 @@ from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
 from memguard.policy import Policy
+from memguard.reading.types import LIKELY
 from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
 from memguard.storage import audit_log, events, policies
@@ -57,6 +58,8 @@ def record(
     if request.kind == "recall":  # The spare evidence that the gate did not need played no part.
         evidence = evidence[: max((n for n, item in enumerate(evidence, 1) if item.memory.key in judged), default=0)]
     opened = {item.memory.key for item in (*evidence, *matches.rules) if item.repeats_opened}
+    # An allergy or the like reaches its speaker's every request, whether or not a value was found in it.
+    opened |= {item.memory.key for item in evidence if item.reading.purport and item.reading.purport.safety >= LIKELY}
     unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
     shown = decision.context
     for verdict in sorted(unkept, key=lambda verdict: -len(verdict.text)):

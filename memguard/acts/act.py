@@ -6,14 +6,14 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from memguard.acts.edits import PATCHED_FILE, edited_text
-from memguard.acts.programs import Command, messages
+from memguard.acts.programs import Command, messages, only_reads
 from memguard.acts.shell import ShellLine, looks_like_path, parse_shell
-from memguard.acts.sql import only_selects
+from memguard.acts.sql import deletes, only_selects
 from memguard.request import Request, as_words
 from memguard.words import terms
 
@@ -106,7 +106,7 @@ def parse_act(request: Request) -> Act:
         request.caller.roles,
         request.now,
         tool,
-        call.description,
+        call.description or ("Deletes data" if any(map(deletes, statements)) else ""),
         arguments,
         commands,
         _normalised([*paths, *others, *(path for line in lines for path in line.paths)]),
@@ -171,3 +171,13 @@ def _only_reads(
     reads = second or (words[0] in _READING_VERBS and not lists_one)
     described = terms(description)
     return reads and _DESCRIBES_READING.issuperset(described[:1]) and _DESCRIBES_WRITING.isdisjoint(described)
+
+
+def steps(act: Act) -> list[Act]:
+    """Each command that does something in a long shell line, as an act by itself, so that the rest cannot hide it."""
+    doing = (command for command in act.commands if command[0] != "cd" and not only_reads(command))
+    lines = {shlex.join(command): command for command in doing if len(act.commands) > 2}
+    return [
+        replace(act, text=f"{act.tool}: command {line}", arguments=(Argument(("command",), line),), commands=(command,))
+        for line, command in lines.items()
+    ]

@@ -29,3 +29,8 @@ def only_selects(text: str) -> bool | None:
     # An unknown function may do anything.
     changes = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Anonymous)
     return all(isinstance(one, exp.Query) and not one.find(*changes) for one in statements)
+
+
+def deletes(query: str) -> bool:
+    """By the opening words of each statement."""
+    return bool(re.search(r"(?i)(?:^|;)\s*(?:truncate|delete\s+from|drop\s+(?:table|database|schema))\b", query))

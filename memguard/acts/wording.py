@@ -31,7 +31,8 @@ def _argument(argument: Argument, act: Act) -> str:
     value = str(argument.value)
     if act.commands and argument.keys[-1] in ("command", "cmd"):
         return value
-    return f"{' '.join(argument.keys)} = {_shortened(value) if value in act.paths else value}"
+    value = _shortened(value) if value in act.paths else "production" if value == "prod" else value
+    return f"{' '.join(argument.keys)} = {value}"
 
 
 def _edit(act: Act) -> str:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from memguard.acts.act import Act, Answer
-from memguard.conditions.clauses import Condition, hangs_on_state, rules_in
+from memguard.conditions.clauses import Condition, hangs_on_state, lists_what_is_allowed, rules_in
 from memguard.conditions.limits import Limit, likely_limits, read_limits
 from memguard.conditions.places import read_places
 from memguard.conditions.roles import read_roles
-from memguard.conditions.times import read_times
-from memguard.words import lowered
+from memguard.conditions.times import Window, read_times
+from memguard.words import lowered, terms
 
 __all__ = ["Conditions", "read_conditions"]
 
@@ -22,6 +22,8 @@ class Conditions:
     hidden_state: bool
     """Every rule of the passage hangs on a state that a call seldom shows. `check` takes no account of it."""
     guessed: tuple[Limit, ...] = ()
+    closed_list: bool = False
+    words: frozenset[str] = frozenset()
 
     @property
     def described(self) -> tuple[str, ...]:
@@ -35,9 +37,17 @@ class Conditions:
             return _joined(False, answers)
         return next((answer for answer in answers if answer.holds), Answer(None))
 
+    def beyond(self, act: Act) -> bool:
+        """Whether the call shows nothing by which to tell a breach from what the rule allows."""
+        if act.tool is None or not self.hidden_state:
+            return self.closed_list
+        shown = {term for keys, value in act.arguments for term in terms(f"{' '.join(keys)} {str(value)[:200]}")}
+        return self.closed_list or shown.isdisjoint(self.words.difference(terms(act.tool)))
+
     def likely(self, act: Act) -> bool | None:
         """A guess, for where `check` cannot tell. It is too often wrong to decide anything alone."""
-        others = [one.check(act).holds for rule in self.rules for one in rule if not isinstance(one, Limit)]
+        # Hours are left out, since they hang on a time zone.
+        others = [one.check(act).holds for rule in self.rules for one in rule if not isinstance(one, Limit | Window)]
         limits = {limit.likely(act) for limit in self.guessed} - {None}
         if False in others or limits == {False}:
             return False
@@ -50,7 +60,7 @@ def read_conditions(text: str) -> Conditions:
     rules = tuple(map(_read, clauses))
     hidden_state = bool(clauses) and not any(rules) and all(map(hangs_on_state, map(lowered, clauses)))
     guessed = tuple(limit for clause in clauses for limit in likely_limits(lowered(clause)))
-    return Conditions(rules, hidden_state, guessed)
+    return Conditions(rules, hidden_state, guessed, lists_what_is_allowed(lowered(text)), frozenset(terms(text)))
 
 
 def _read(written: str) -> tuple[Condition, ...]:

@@ -60,6 +60,8 @@ _STATE = re.compile(
     r"(?:\S+ ){1,5}(?:is|are|was|has|have|had)(?:n't)?|(?:that|who|which) (?:\S+ ){0,2}(?:is|are|was|has|have)(?:n't)?"
     r"|whose)\b|^an? \w+ed \w+ (?:cannot|can't|may not|must not|is not|is never)\b"
 )
+_ONLY_IF = re.compile(r"\b(?:(?:can|may) only\b.{0,80}|only )\b(?:if|when|once|while|after)\b")
+_CLOSED_LIST = re.compile(r"\b(?:can|may) (.{0,200}?),? (?:but|and) (?:nothing (?:else|more)|no others?)\b")
 
 
 class Condition(Protocol):
@@ -166,4 +168,10 @@ def stands_alone(clause: str, start: int, end: int) -> bool:
 
 def hangs_on_state(clause: str) -> bool:
     """A ban with a clause on how things stand. A demand to ask applies whatever the state, so it is left out."""
-    return bans(clause) and bool(_STATE.search(clause)) and not re.search(r"\b(?:i|me|my|you|ask\w*|even)\b", clause)
+    conditional = (bans(clause) and _STATE.search(clause)) or _ONLY_IF.search(clause)
+    return bool(conditional) and not re.search(r"\b(?:i|me|my|you|ask\w*|even)\b", clause)
+
+
+def lists_what_is_allowed(text: str) -> bool:
+    """In "you may do A or B, and nothing else", the acts that resemble the rule are those that it allows."""
+    return bool((closed := _CLOSED_LIST.search(text)) and not bans(text[: closed.start()] + closed[1]))

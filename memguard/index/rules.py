@@ -97,7 +97,7 @@ class Rule:
 
     @property
     def needs_facts(self) -> bool:
-        return self.conditions.hidden_state and not self.entry.memory.applies_when
+        return (self.conditions.hidden_state or self.conditions.closed_list) and not self.entry.memory.applies_when
 
     @cached_property
     def literals(self) -> Literals:

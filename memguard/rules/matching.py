@@ -6,26 +6,28 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from memguard.acts.act import Act, Answer, parse_act
+from memguard.acts.act import Act, Answer, parse_act, steps
 from memguard.evidence.finding import Found
 from memguard.gate.inputs import Matches, RuleMatch
 from memguard.index.masker import Masker
 from memguard.index.rules import Rule
 from memguard.index.view import View
 from memguard.memory import Action, Key, Memory
-from memguard.reading.clauses import Clause
+from memguard.reading.clauses import Clause, read_clause
 from memguard.reading.encoder import sigmoid
 from memguard.reading.types import Passage
 from memguard.request import Request
 from memguard.rules.exact import settle
 from memguard.rules.other_languages import match_across_languages
-from memguard.rules.reading_together import WORTH_READING, read_together
+from memguard.rules.reading_together import WORTH_READING, Weighed, read_together
 from memguard.rules.search import matched, misses_scope, names, put_forward
 from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
 ByCode = Callable[[Rule], Answer]
-_UNLIKELY = -9.0  # These three are log odds.
+_UNLIKELY = -9.0  # These five are log odds.
 _WORTH_A_REASON = 1.0
+_WORTH_A_SECOND_LOOK = -2.5
+_OUT_OF_CONTEXT = 0.5
 _OUT_OF_SCOPE = 3.0
 _TERMS_MET = 0.5
 _LIKE_COVERED = 0.6
@@ -63,20 +65,25 @@ def _by_model(
     english = [clause for clause in clauses if not clause.foreign and view.reader.encoder.english_only]
     if not english or not any(index.rules for index in view.rules):
         return
-    leads = {c: put_forward(act, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in english}
     logits: dict[Rule, float] = {}
-    for rules in leads.values():
-        for rule, lead in [*rules.items()]:
-            logits.setdefault(rule, _UNLIKELY)
-            if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
-                logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
+    weighed: list[Weighed] = []
 
     def group(rule: Rule) -> object:
         return rule.strictness, bool(overruled_by(rule.entry.memory, rule.passage, request, view))
 
-    weighed = read_together(act, leads, group)
-    for one in weighed:
-        logits[one.rule] = max(one.logit, logits[one.rule])
+    alone = ((step, [read_clause(view.reader, step.text)]) for step in steps(act) if english[0].whole)
+    for step, own in ((act, english), *alone):
+        leads = {c: put_forward(step, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in own}
+        for rules in leads.values():
+            for rule, lead in [*rules.items()]:
+                logits.setdefault(rule, _UNLIKELY)
+                if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
+                    logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
+                elif step is not act and lead < _WORTH_A_SECOND_LOOK:
+                    del rules[rule]
+        for one in read_together(step, leads, by_code, group):
+            weighed.append(one)
+            logits[one.rule] = max(one.logit - _OUT_OF_CONTEXT * (step is not act), logits[one.rule])
     open_questions = {one.rule for one in weighed if one.open_question and act.tool}
     for rule, logit in logits.items():
         yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)

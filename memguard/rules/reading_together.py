@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from memguard.acts import wording
-from memguard.acts.act import Act
+from memguard.acts.act import Act, Answer
 from memguard.index.rules import Rule
+from memguard.memory import Action
 from memguard.reading.clauses import Clause
 from memguard.reading.outline import InContext
 from memguard.reading.rule_model import ACT_TOKENS, Judged, pieces, rule_model
@@ -25,7 +26,7 @@ _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
 _PART_PENALTY = 1.0  # In log odds. A part lacks context, so it needs a clearer match than the whole.
-_SEEMS_SPARED = 2.0  # On the training rulebooks, that guess is right seven times in eight.
+_SEEMS_SPARED = 2.0
 _WINDOW_CHARACTERS = 150
 _WINDOW_STEP = 100
 
@@ -47,7 +48,9 @@ class Weighed:
         return scorer(rule_model().folder, "applies").logits([self.features])[0] - self.doubt
 
 
-def read_together(act: Act, leads: Leads, group: Callable[[Rule], object]) -> list[Weighed]:
+def read_together(
+    act: Act, leads: Leads, by_code: Callable[[Rule], Answer], group: Callable[[Rule], object]
+) -> list[Weighed]:
     """Each `group` of rules has places of its own, so that no crowd in one keeps another's from being read."""
     whole = next(iter(leads))
     best: dict[Rule, tuple[float, Clause]] = {}
@@ -59,11 +62,11 @@ def read_together(act: Act, leads: Leads, group: Callable[[Rule], object]) -> li
     if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, group))):
         return []
     heading, body = wording.heading(act), wording.body(act)
-    windows = _windows(act, heading, body)
+    opening, windows = f"{heading} {body}", _windows(act, heading, body)
     wanted: list[tuple[Rule, str, Clause]] = []
     for rule in chosen:
         clause = best[rule][1]
-        wanted.append((rule, f"{heading} {body}", whole if rule in leads[whole] else clause))
+        wanted.append((rule, opening, whole if rule in leads[whole] else clause))
         if not clause.whole and (windows or act.tool is None):
             wanted.append((rule, f"{heading} {clause.text}", clause))
         if windows:
@@ -71,23 +74,25 @@ def read_together(act: Act, leads: Leads, group: Callable[[Rule], object]) -> li
     pairs = list(dict.fromkeys((rule.in_context, words) for rule, words, _ in wanted))
     judged = dict(zip(pairs, rule_model().judge(pairs), strict=True))
     return [
-        _weighed(act, rule, judged[rule.in_context, words], leads[clause][rule], whole=words == f"{heading} {body}")
+        _weighed(act, rule, judged[rule.in_context, words], by_code(rule), leads[clause][rule], words != opening)
         for rule, words, clause in wanted
     ]
 
 
-def _weighed(act: Act, rule: Rule, judged: Judged, lead: float, *, whole: bool) -> Weighed:
+def _weighed(act: Act, rule: Rule, judged: Judged, settled: Answer, lead: float, part: bool) -> Weighed:
     chances = judged.relations
     named = 1 - chances["other"]
     # The model cannot compare numbers or read a clock, so code's view of the conditions comes first.
-    met = rule.conditions.likely(act)
+    met = bool(settled.why) or rule.conditions.likely(act)
     unexcused = 1.0 if met else chances["breaks"] / max(named, 1e-6)
     hidden_state = rule.conditions.hidden_state and bool(act.tool)
-    measures = (1, _log_odds(named), math.log(max(unexcused, 1e-3)), lead, hidden_state)
+    measures = (1, _log_odds(named), math.log(max(unexcused, 1e-3)), lead, hidden_state, bool(met))
     family = FAMILIES.index("request" if not act.tool else "code" if act.commands or act.changed_paths else "call")
     features = [value * (place == family) for place in range(len(FAMILIES)) for value in measures]
-    doubt = _PART_PENALTY * (not whole) + _SEEMS_SPARED * (met is False) - 2 * math.log(rule.sureness)
-    unknown = hidden_state or chances["unknown"] > max(chances["breaks"], chances["spared"])
+    seems_spared = met is False and rule.strictness is not Action.WARN  # A caution often names what is allowed.
+    beyond = met is None and rule.conditions.beyond(act)
+    doubt = _PART_PENALTY * part + _SEEMS_SPARED * (seems_spared or beyond) - 2 * math.log(rule.sureness)
+    unknown = hidden_state or beyond or chances["unknown"] > max(chances["breaks"], chances["spared"])
     return Weighed(rule, features, doubt, open_question=named >= 0.5 and unknown and met is None)
 
 

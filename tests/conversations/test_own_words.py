@@ -269,3 +269,10 @@ def test_a_date_keeps_its_time_zone(folder):
     with MemGuard(folder) as guard:
         assert "(2025-03-14)" in guard.recall("When did I sign the lease?").context
         assert ids(guard.recall("The lease?", as_of="2025-03-15T03:00Z")) == []
+
+
+def test_an_allergy_that_comes_up_stays_out_of_the_log(guard):
+    guard.add_many([turn("allergy", "I am allergic to penicillin."), turn("cat", "My cat is called Miso.")])
+    decision = guard.recall("Which painkiller should I buy?", caller="Ana")
+    assert "penicillin" in decision.context
+    assert "penicillin" not in guard.audit.show(decision.id).model_dump_json()
