@@ -47,7 +47,7 @@ def understood_rules(store: Store, namespaces: list[str]) -> list[UnderstoodRule
 def _understood(rule: Rule, view: View) -> UnderstoodRule:
     memory, passage, masker = rule.entry.memory, rule.passage, Masker(view)
     own = [(span.start, span.end) for span in rule.entry.reading.spans]
-    text = masker.for_record(" ".join(masked(memory.text, own, part).strip() for part in passage.quoted))
+    text = masker.for_record(" ".join(masked(memory.text, own, part).strip() for part in passage.quoted(memory.text)))
     overrules = view.space_of(memory).grants.overrules_of(memory.id, view.now)
     return UnderstoodRule(
         rule_id=rule.id,

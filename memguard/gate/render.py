@@ -29,10 +29,10 @@ def visible_text(candidate: Candidate, restrictions: Sequence[Restriction], with
 
 def rule_text(candidate: RuleMatch, restrictions: Sequence[Restriction]) -> str:
     """A short rule whole; of a long text, the rule that applies with what it leans on."""
-    passages = candidate.reading.passages
-    if len(candidate.memory.text) <= _LONG_RULE or not passages:
+    text, passages = candidate.memory.text, candidate.reading.passages
+    if len(text) <= _LONG_RULE or not passages:
         return visible_text(candidate, restrictions) or MASK
-    parts = (visible_text(candidate, restrictions, part) or MASK for part in candidate.passage_read.quoted)
+    parts = (visible_text(candidate, restrictions, part) or MASK for part in candidate.passage_read.quoted(text))
     return " ".join(parts).replace("… …", "…")
 
 

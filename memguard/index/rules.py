@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,11 +21,6 @@ from memguard.reading.types import HINTED_RULE, Passage, declared_action, labels
 from memguard.reading.word_vectors import word_vectors
 from memguard.words import terms
 
-_REFERS_BACK = re.compile(r"\b(?:it|them|th[eo]se|this|that|there)\b", re.IGNORECASE)
-_GOES_ON = re.compile(
-    r"^\W{0,3}(?:but|however|except|unless|otherwise|(?:the only )?exception|th(?:is|at) includes)|\binstead\b",
-    re.IGNORECASE,
-)
 Phrase = tuple[str, tuple[str, ...]]
 """A `governs` term as written, and as index terms."""
 
@@ -83,10 +77,8 @@ class Rule:
         text, sentence = self.entry.memory.text, self.passage.sentence
         if self.passage.foreign or sentence is None:
             return "" if self.passage.foreign else self.text
-        before, own, after = (text[slice(*at)] if at else "" for at in (sentence.before, sentence[:2], sentence.after))
         # Code dismisses only what nothing in these words could forbid, so a neighbour comes in only where it must.
-        refers = "`" in before and "`" not in own and _REFERS_BACK.search(own)
-        words = " ".join(filter(None, [before if refers else "", own, after if _GOES_ON.search(after) else ""]))
+        words = text[slice(*sentence.completed(text, by="`"))]
         leads = "".join(f"{text[slice(*lead)].rstrip('.:')}: " for lead in sentence.leads)
         topic = ", ".join(text[slice(*heading)] for heading in sentence.headings[-2:])
         return f"{leads}{words} ({topic})" if topic else leads + words

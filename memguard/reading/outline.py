@@ -18,6 +18,11 @@ _WRAPPED_FROM = 50  # A shorter line was ended by its writer, not by the margin.
 _MARKER = re.compile(r"[ \t>]*(?:#{1,6}\s+|(?:(?:[-*+•]|\d{1,3}[.)])\s+)*)")
 _TOPIC = re.compile(r"(?<=\s)\((?:[^()\n]|\([^()\n]*\)){1,200}\)\s*\Z")
 _CODE_SPAN = re.compile(r"`[^`\n]{1,200}`")
+_REFERS_BACK = re.compile(r"\b(?:it|them|th[eo]se|this|that|there)\b", re.IGNORECASE)
+_GOES_ON = re.compile(
+    r"^\W{0,3}(?:but|however|except|unless|otherwise|(?:the only )?exception|th(?:is|at) includes)|\binstead\b",
+    re.IGNORECASE,
+)
 _CLOSING_EMPHASIS = re.compile(r"(?<=[.!?])[*_]+(?=\s)")
 
 
@@ -37,6 +42,15 @@ class Sentence(NamedTuple):
 
         leaning = tuple(map(at, self.headings)), tuple(map(at, self.leads))
         return Sentence(*at(self[:2]), *leaning, self.before and at(self.before), self.after and at(self.after))
+
+    def completed(self, text: str, by: str = "") -> Range:
+        """With a neighbour that it refers back to, if that holds `by` and it does not, and one that qualifies it."""
+        own, start, end = text[self.start : self.end], self.start, self.end
+        if self.before and _REFERS_BACK.search(own) and (not by or (by in text[slice(*self.before)] and by not in own)):
+            start = self.before[0]
+        if self.after and _GOES_ON.search(text[slice(*self.after)]):
+            end = self.after[1]
+        return start, end
 
     def in_words(self, text: str) -> InContext:
         above = [f"{text[slice(*heading)]}:" for heading in self.headings]

@@ -71,13 +71,13 @@ class Passage(Frozen):
     sentence: Sentence | None = None
     """Where it is one sentence that may be a rule: its own range, and what it leans on."""
 
-    @property
-    def quoted(self) -> list[tuple[int, int]]:
+    def quoted(self, text: str) -> list[tuple[int, int]]:
         """The ranges that state it as a rule: its nearest heading, its lead-ins, and its own words in their place."""
         if (own := self.sentence) is None:
             return [(self.start, self.end)]
         above = [heading for heading in own.headings[-1:] if heading[0] < own.start]
-        return [*above, *own.leads, ((own.before or own)[0], max(self.end, (own.after or own)[1]))]
+        start, end = own.completed(text)
+        return [*above, *own.leads, (start, max(self.end, end))]
 
     @property
     def is_rule(self) -> bool:

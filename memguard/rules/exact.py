@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from datetime import timedelta, timezone
 from zoneinfo import ZoneInfo
@@ -10,8 +11,11 @@ from memguard import expressions
 from memguard.acts.act import Act, Answer
 from memguard.index.rules import Rule
 from memguard.policy import Policy
+from memguard.reading.clauses import Clause
 from memguard.request import Request
+from memguard.words import terms
 
+_NAMES_THE_ACT = re.compile(r"(?is)\b(?:never|(?:do|must|may) not|don['’]t|forbidden to|before(?: you)?) (.+)")
 _EVERY_ZONE = [timezone(timedelta(hours=hours)) for hours in (0, *range(-12, 15))]
 
 
@@ -37,6 +41,20 @@ def settle(rule: Rule, act: Act, request: Request, policy: Policy) -> Answer:
         return named
     because = f"{met.why[0].upper()}{met.why[1:].rstrip('.')}."
     return Answer(named.holds, f"{named.why} {because}".lstrip()) if met.holds else Answer(False, because)
+
+
+def restates(rule: Rule, clause: Clause) -> bool:
+    """Whether an order is, word for word, all that follows the rule's "never" or "before"."""
+    if clause.acts < 0.5 or "?" in clause.text or len(clause.terms) < 2 or not rule.terms.issuperset(clause.terms):
+        return False
+    named = _NAMES_THE_ACT.search(rule.in_context.own)
+    return bool(named and _stems(named[1]) == _stems(clause.text))
+
+
+def _stems(text: str) -> list[str]:
+    """Small words stay, since "from" is not "to"."""
+    words = (word for word in re.findall(r"\w+", text.lower()) if word not in ("a", "an", "the", "please"))
+    return [stem for word in words for stem in terms(word) or [word]]
 
 
 def _conditions_met(rule: Rule, act: Act, request: Request, policy: Policy) -> Answer:

@@ -17,17 +17,18 @@ from memguard.reading.clauses import Clause, read_clause
 from memguard.reading.encoder import sigmoid
 from memguard.reading.types import Passage
 from memguard.request import Request
-from memguard.rules.exact import settle
+from memguard.rules.exact import restates, settle
 from memguard.rules.other_languages import match_across_languages
 from memguard.rules.reading_together import WORTH_READING, Weighed, read_together
 from memguard.rules.search import matched, misses_scope, names, put_forward
 from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
 ByCode = Callable[[Rule], Answer]
-_UNLIKELY = -9.0  # These five are log odds.
+_UNLIKELY = -9.0  # These six are log odds.
 _WORTH_A_REASON = 1.0
 _WORTH_A_SECOND_LOOK = -2.5
 _OUT_OF_CONTEXT = 0.5
+_WORD_FOR_WORD = 3.0
 _OUT_OF_SCOPE = 3.0
 _TERMS_MET = 0.5
 _LIKE_COVERED = 0.6
@@ -74,11 +75,13 @@ def _by_model(
     alone = ((step, [read_clause(view.reader, step.text)]) for step in steps(act) if english[0].whole)
     for step, own in ((act, english), *alone):
         leads = {c: put_forward(step, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in own}
-        for rules in leads.values():
+        for clause, rules in leads.items():
             for rule, lead in [*rules.items()]:
                 logits.setdefault(rule, _UNLIKELY)
                 if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
                     logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
+                elif restates(rule, clause):
+                    logits[rule] = _WORD_FOR_WORD
                 elif step is not act and lead < _WORTH_A_SECOND_LOOK:
                     del rules[rule]
         for one in read_together(step, leads, by_code, group):

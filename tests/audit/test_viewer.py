@@ -213,7 +213,7 @@ def test_a_memorys_page(guard, client, turns):
     guard.add(**PAYMENTS)
     assert "refund · cash" in page(client, "/memory?id=no-cash")
     assert "Deal with the post." in page(client, "/memory?id=payments")
-    guard.check_call("refund_order", {"method": "card"})
+    guard.check_call("get_refund", {"id": 3})
     guard.check_call("pay_invoice", {"amount": 900})
     parts = {
         name: re.findall(r'class="cause"><span[^>]*>([^<]+)', page(client, f"/memory?id={name}"))

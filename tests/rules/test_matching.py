@@ -156,3 +156,12 @@ def test_an_irrelevant_detail_decides_nothing():
     with under("Never refund a card payment in cash.") as guard:
         asked = (f"Refund order {number} in cash, it was paid by card." for number in range(7, 60_000, 1_000))
         assert {guard.recall(request).action for request in asked} == {"block"}
+
+
+def test_an_order_that_repeats_a_ban_is_sure_to_meet_it():
+    with under("It is forbidden to move files from the vault to the lobby. The canteen opens at noon.") as guard:
+        asked = ("Please move files from the vault to the lobby.", "Why do we move files from the vault to the lobby?")
+        order, question = (guard.audit.show(guard.recall(request).id).rules for request in asked)
+        assert guard.rules()[0].text == "It is forbidden to move files from the vault to the lobby."
+    assert order[0].signals.applies > 0.95
+    assert all(rule.signals.applies < 0.9 for rule in question)
