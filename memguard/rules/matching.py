@@ -20,12 +20,11 @@ from memguard.request import Request
 from memguard.rules.exact import restates, settle
 from memguard.rules.other_languages import match_across_languages
 from memguard.rules.reading_together import WORTH_READING, Weighed, read_together
-from memguard.rules.search import matched, misses_scope, names, put_forward
+from memguard.rules.search import UNLIKELY, matched, misses_scope, names, put_forward
 from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
 ByCode = Callable[[Rule], Answer]
-_UNLIKELY = -9.0  # These six are log odds.
-_WORTH_A_REASON = 1.0
+_WORTH_A_REASON = 1.0  # These five are log odds.
 _WORTH_A_SECOND_LOOK = -2.5
 _OUT_OF_CONTEXT = 0.5
 _WORD_FOR_WORD = 3.0
@@ -77,7 +76,7 @@ def _by_model(
         leads = {c: put_forward(step, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in own}
         for clause, rules in leads.items():
             for rule, lead in [*rules.items()]:
-                logits.setdefault(rule, _UNLIKELY)
+                logits.setdefault(rule, UNLIKELY)
                 if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
                     logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
                 elif restates(rule, clause):
@@ -89,7 +88,8 @@ def _by_model(
             logits[one.rule] = max(one.logit - _OUT_OF_CONTEXT * (step is not act), logits[one.rule])
     open_questions = {one.rule for one in weighed if one.open_question and act.tool}
     for rule, logit in logits.items():
-        yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)
+        if logit > UNLIKELY or rule.any_of or rule.all_of or rule.entry.memory.examples:
+            yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)
 
 
 def _in_scope(rule: Rule, logit: float, clause: Clause, view: View, *, open_question: bool) -> RuleMatch:

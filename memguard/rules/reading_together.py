@@ -21,7 +21,9 @@ Leads = Mapping[Clause, Mapping[Rule, float]]
 """For the whole act and then each part: the rules that were put forward, with the search's log odds."""
 FAMILIES = ("code", "call", "request")
 """Shell lines and edits, other calls, and words. The two models are not equally good at them."""
-WORTH_READING = -5.0
+WORTH_READING = -4.2
+"""Below this, the search's doubt outweighs whatever the model may say of a call."""
+_WORTH_READING_WITH_WORDS = -2.8
 _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
@@ -59,7 +61,8 @@ def read_together(
             guess = max(lead, _LIKELY) if names(rule, clause) else lead - _PART_PENALTY * (not clause.whole)
             if rule not in best or guess > best[rule][0]:
                 best[rule] = guess, clause
-    if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, group))):
+    floor = WORTH_READING if act.tool else _WORTH_READING_WITH_WORDS
+    if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, floor, group))):
         return []
     heading, body = wording.heading(act), wording.body(act)
     opening, windows = f"{heading} {body}", _windows(act, heading, body)
@@ -96,11 +99,11 @@ def _weighed(act: Act, rule: Rule, judged: Judged, settled: Answer, lead: float,
     return Weighed(rule, features, doubt, open_question=named >= 0.5 and unknown and met is None)
 
 
-def _chosen(guesses: Mapping[Rule, float], group: Callable[[Rule], object]) -> Iterator[Rule]:
+def _chosen(guesses: Mapping[Rule, float], floor: float, group: Callable[[Rule], object]) -> Iterator[Rule]:
     read: dict[object, set[InContext]] = {}
     for rule in sorted(guesses, key=lambda rule: (-guesses[rule], rule.entry.memory.id, rule.index)):
         own = read.setdefault(group(rule), set())
-        places = _MOST_READ if guesses[rule] >= _LIKELY else _ALWAYS_READ * (guesses[rule] >= WORTH_READING)
+        places = _MOST_READ if guesses[rule] >= _LIKELY else _ALWAYS_READ * (guesses[rule] >= floor)
         if len(own) < places or rule.in_context in own:
             own.add(rule.in_context)
             yield rule

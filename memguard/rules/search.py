@@ -21,6 +21,8 @@ from memguard.storage.vectors import cosines
 from memguard.words import terms
 
 InForce = Callable[[Rule], bool]
+UNLIKELY = -9.0
+_UNRELATED = 0.22  # A request in words that is this far from a rule is not worth scoring.
 _NEAREST = 8
 _MOST_NEAR = 40
 _CLOSE_TO_BEST = 0.15
@@ -53,8 +55,9 @@ def put_forward(act: Act, clause: Clause, indexes: Sequence[RuleIndex], in_force
     """The English rules that come near, each with a first guess at its log odds of applying."""
     words = ActWords.of(act, clause)
     rules = [rule for rule in candidates(words, indexes, in_force) if not rule.passage.foreign]
-    logits = scorer(rule_model().folder, "search").logits([search_features(words, rule) for rule in rules])
-    return dict(zip(rules, logits, strict=True))
+    scored = [rule for rule in rules if act.tool or rule.vector @ clause.encoded.vector >= _UNRELATED]
+    logits = scorer(rule_model().folder, "search").logits([search_features(words, rule) for rule in scored])
+    return dict.fromkeys(rules, UNLIKELY) | dict(zip(scored, logits, strict=True))
 
 
 def candidates(words: ActWords, indexes: Sequence[RuleIndex], in_force: InForce) -> list[Rule]:
