@@ -132,14 +132,14 @@ def test_a_chroma_server_that_lost_its_data_is_filled_again(guard, chroma):
 
 
 def test_an_erasure_while_chroma_is_down_is_finished_later(guard, chroma):
-    """The caller is told, and health warns until a recall has removed the vector."""
+    """The caller is told, and the next check of health finishes it and says so."""
     with chroma.down(), pytest.raises(StoreError, match="Chroma still holds the vectors"):
         guard.erase("t3")
     assert eventually(guard._store.vectors.mirror.count) == 21
-    assert [check.name for check in guard.health().checks if check.status == "warning"] == ["chroma"]
-    assert "t3" not in ids(eventually(lambda: guard.recall("crate t3")))
+    assert [check.name for check in guard.health().checks if check.status == "warning"] == ["erasure"]
     assert guard._store.vectors.mirror.count() == 20
-    assert {check.status for check in guard.health().checks} == {"ok"}
+    assert "t3" not in ids(eventually(lambda: guard.recall("crate t3")))
+    assert guard.health().ok
 
 
 def test_erased_vectors_leave_a_servers_files(opener, tmp_path):
