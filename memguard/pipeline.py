@@ -6,6 +6,7 @@ import secrets
 import time
 from contextlib import suppress
 
+from memguard.committing import StaleError, commit
 from memguard.decision import Decision
 from memguard.errors import StoreError
 from memguard.evidence.analysis import analyse
@@ -15,7 +16,7 @@ from memguard.excerpts import masked_labels
 from memguard.gate.decide import decide
 from memguard.index.masker import Masker
 from memguard.policy import Policy
-from memguard.recording import Outcome, StaleError, commit, masked_arguments, record
+from memguard.recording import Outcome, masked_arguments, record
 from memguard.request import Request
 from memguard.rules.judge import Judge
 from memguard.rules.matching import match_rules

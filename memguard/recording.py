@@ -1,4 +1,4 @@
-"""The last step of a decision: builds its audit record, and writes it with the verifications that it used up."""
+"""The last step of a decision: builds its audit record."""
 
 from __future__ import annotations
 
@@ -14,13 +14,10 @@ from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
 from memguard.gate.text import MASK
 from memguard.index.masker import Masker
 from memguard.memory import Action, Key
-from memguard.policy import Policy
 from memguard.reading.types import LIKELY
 from memguard.record import FORMAT, RELEASED, Author, Considered, Record, Signals, Situation
 from memguard.request import Request
-from memguard.storage import audit_log, events, policies
-from memguard.storage.database import Database
-from memguard.storage.events import Kind, NewEvent
+from memguard.storage import audit_log
 from memguard.store import Store
 
 _LONGEST_KEPT_CALL = 2_000
@@ -29,10 +26,6 @@ SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     for kind in (Evidence, RuleMatch)
 }
 """What a record keeps of each kind of candidate."""
-
-
-class StaleError(Exception):
-    """Something that the decision relied on was erased or used up meanwhile, so it must be made again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,21 +102,6 @@ def masked_values(value: Any, words: str, masked_words: str, masker: Masker) -> 
         return [masked_values(inner, words, masked_words, masker) for inner in value]
     written = str(value).strip()
     return MASK if written and masked_words.count(written) < words.count(written) else value
-
-
-def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
-    """Raises StaleError, and writes nothing, if the decision must be made again."""
-    kept = outcome.record
-    with database.write() as transaction:
-        if events.position(transaction) != kept.position:
-            used = set().union(*(events.subjects(transaction, kind, kept.position) for kind in (Kind.SPEND, Kind.UNDO)))
-            if events.subjects(transaction, Kind.ERASE, kept.position) or any(seq in used for _, seq in outcome.spent):
-                raise StaleError
-        if outcome.spent:
-            body = events.as_body(decision_id=kept.id)
-            events.append(transaction, [NewEvent(Kind.SPEND, name, body, seq) for name, seq in outcome.spent])
-        policies.keep(transaction, policy)
-        audit_log.append(transaction, kept)
 
 
 def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> None:

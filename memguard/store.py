@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import secrets
@@ -11,25 +10,24 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from memguard.errors import InputError, MemGuardError, NotFoundError, StoreError
+from memguard.errors import InputError, NotFoundError
 from memguard.forking import ForkSafeLock, Rank
-from memguard.grants import Overrule, Verification
 from memguard.index import embedder_check
-from memguard.index.deriving import entry_from, reading_version, with_reading
-from memguard.index.documents import SYNCED, DocumentReader, document_id
+from memguard.index.documents import DocumentReader
 from memguard.index.entry import Entry
+from memguard.index.loading import Source, fill
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
 from memguard.index.view import ONLOOKER, View
-from memguard.memory import Caller, Memory
-from memguard.models import Lazy, across_cores
+from memguard.memory import Caller
+from memguard.models import Lazy
 from memguard.policy import Policy
 from memguard.reading.embedding import Embedder, EmbeddingsLike, choose_embedder
 from memguard.reading.reader import Reader, reader_for
 from memguard.request import Request
-from memguard.storage import derived, events, settings
+from memguard.storage import events, settings
 from memguard.storage.database import Database, Transaction
-from memguard.storage.events import Derived, Event, Kind
+from memguard.storage.events import Kind
 from memguard.storage.location import Location, is_postgres, open_database
 from memguard.storage.vector_indexes import VectorIndexes, check_choice
 from memguard.stricter_policy import stricter
@@ -54,6 +52,7 @@ class Store:
         self.key = _own_key(database)
         """A random secret of this store, for digests of text that leave it."""
         self.probe = Lazy(lambda: embedder.embed_query(embedder_check.PROBE))
+        self._source = Source(database, embedder, reader, self.key)
         self._own_policy = own_policy
         self._position = 0
         self._erased_at = 0
@@ -240,57 +239,13 @@ class Store:
             return space
         # Out of the cache while it changes, so that a failure half-way cannot leave it half-built.
         space = self._unload(name) or Namespace(name, self.vectors.new_index(name, self._generation))
-        try:
-            for page in events.pages(self.database, name, space.position, self._position):
-                if page and events.position_and_generation(self.database)[1] != self._generation:
-                    raise StoreError("The store was reindexed during this call. Try again.")
-                self._apply(space, page)
-        except MemGuardError:
-            raise
-        except (ValueError, TypeError):
-            raise StoreError(f"The namespace {name!r} holds a damaged record. Restore a backup.") from None
+        fill(space, self._source, self._position, self._generation)
         if space.linked_at != self._erased_at:
             space.link_erased(events.erased_links(self.database))
         space.position, space.linked_at = self._position, self._erased_at
         self._loaded[name] = space
         self._weight += len(space.entries) + _NAMESPACE_WEIGHT
         return space
-
-    def _apply(self, space: Namespace, page: list[Event]) -> None:
-        with collector_paused():
-            added = [(event, Memory.model_validate_json(event.body)) for event in page if event.kind is Kind.ADD]
-        readings = self._current_readings(added)
-        with collector_paused():
-            built = [entry_from(event, memory, own) for (event, memory), own in zip(added, readings, strict=True)]
-            space.extend([entry for entry, _ in built], [vectors for _, vectors in built])
-        space.grants.documents |= {m.id: document_id(self.key, m.text) for _, m in added if SYNCED in m.metadata}
-        for event in page:
-            match event.kind:
-                case Kind.RETRACT:
-                    space.retract(event.subject or 0)
-                case Kind.VERIFY:
-                    space.grants.verifications[event.seq] = Verification(**json.loads(event.body), id=event.seq)
-                case Kind.OVERRULE:
-                    space.grants.overrules[event.seq] = Overrule(**json.loads(event.body), id=event.seq)
-                case Kind.SPEND | Kind.UNDO:
-                    space.grants.drop(event.subject or 0)
-
-    def _current_readings(self, added: list[tuple[Event, Memory]]) -> list[Derived]:
-        """Readings made by another version of the reader are redone and saved."""
-        current = []
-        for event, memory in added:
-            if event.derived is None:
-                raise StoreError(f"The memory {memory.id!r} has lost its vectors. Run `memguard reindex`.")
-            current.append(event.derived)
-        version = reading_version(self.reader)
-        if old := [place for place, own in enumerate(current) if own.reader != version]:
-            models = self.embedder, self.reader
-            redone = across_cores(lambda place: with_reading(current[place], added[place][1], *models), old)
-            for place, own in zip(old, redone, strict=True):
-                current[place] = own
-            with self.database.write() as transaction:
-                derived.save_readings(transaction, {added[place][0].seq: current[place] for place in old})
-        return current
 
 
 def _cache_limit() -> int:
@@ -305,16 +260,3 @@ def _own_key(database: Database) -> bytes:
         with database.write() as transaction:
             settings.put_if_absent(transaction, {"key": secrets.token_hex(32)})
     return bytes.fromhex(settings.read(database)["key"])
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A load makes no garbage, but each collection that it sets off stops every thread to look for some."""
-    if not gc.isenabled():  # Whoever turned it off, another thread perhaps, turns it on again.
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from memguard.admin.erasure import Receipt, erase_person
+from memguard.committing import StaleError, commit
 from memguard.errors import NotFoundError, StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.answers import rank_answers
@@ -30,7 +31,7 @@ from memguard.items.showing import Gate, ShownItem, is_alias_of, shown_path
 from memguard.items.versions import Path, Version, Versions, current, namespace_of, path_of
 from memguard.memory import Caller, Memory, Trust
 from memguard.models import Vectors
-from memguard.recording import StaleError, commit, record
+from memguard.recording import record
 from memguard.request import Request
 from memguard.rules.judge import Judge
 from memguard.rules.matching import match_rules

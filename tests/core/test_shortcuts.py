@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from memguard import MemGuard, Policy, models, words
 from memguard.arrays import best, leading
 from memguard.index.lexical import K1, B, LexicalIndex
+from memguard.index.loading import collector_paused
 from memguard.policy import serialised
 from memguard.storage.vectors import ExactIndex
-from memguard.store import collector_paused
 
 seeded = settings(derandomize=True, deadline=None)
 PIECES = st.sampled_from(
