@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from memguard.decision import Decision
@@ -13,7 +13,7 @@ from memguard.gate.text import masked
 from memguard.index.masker import Masker
 from memguard.memory import Caller, Key
 from memguard.policy import Policy
-from memguard.record import KeptDocument
+from memguard.record import CUT, KeptDocument
 
 _STRICTEST = Policy()
 _WORD = re.compile(r"[^\W_]{4,}")
@@ -22,6 +22,12 @@ _LONGEST_SOURCE = 300
 _NO_LABELS = {"id", "namespace", "text", "metadata"}
 _IN_FREE_WORDS = ("source", "retrieval_terms", "governs", "examples", "speaker", "about", "thread")
 Labels = Mapping[Key, dict[str, Any]]
+
+
+def excerpt(text: str, hidden: Sequence[Range], kept: Sequence[Range]) -> str:
+    """The masked text, or only its `kept` ranges if there are any. A cut can split a value, so masks come first."""
+    parts = _joined(kept) or ((0, len(text)),)
+    return CUT.join(masked(text, hidden, part) for part in parts) + CUT * (parts[-1][1] < len(text))
 
 
 def masked_labels(candidates: Iterable[Candidate], masker: Masker) -> Labels:

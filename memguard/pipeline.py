@@ -12,8 +12,9 @@ from memguard.errors import StoreError
 from memguard.evidence.analysis import analyse
 from memguard.evidence.finding import find_evidence
 from memguard.evidence.forget_me import heard_despite
-from memguard.excerpts import masked_labels
+from memguard.excerpts import excerpt, masked_labels
 from memguard.gate.decide import decide
+from memguard.gate.text import masked
 from memguard.index.masker import Masker
 from memguard.policy import Policy
 from memguard.recording import Outcome, masked_arguments, record
@@ -58,12 +59,13 @@ class Pipeline:
             found = find_evidence(request, analysis, view)
             clock.lap("evidence")
             matches = heard_despite(match_rules(request, found, view), request, policy)
-            masked_request = Masker(view).for_record(request.text, found.private)
+            hidden = Masker(view).kept_out(request.text, found.private)
+            masked_request = excerpt(request.text, hidden, analysis.excerpt)
             arguments = masked_arguments(request, masked_request, Masker(view))
             labels = masked_labels((*found.evidence, *matches.rules), Masker(view))
             clock.lap("rules")
         if self._judge:  # A chat model is slow, so the store is no longer locked.
-            matches = self._judge.review(masked_request, matches, request.caller, policy)
+            matches = self._judge.review(masked(request.text, hidden), matches, request.caller, policy)
             clock.lap("judge")
         decision = decide(secrets.token_hex(8), request, found.evidence, matches, policy)
         clock.lap("gate")

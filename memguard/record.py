@@ -21,6 +21,8 @@ Author = Literal["model", "memguard", "tool"]
 FORMAT = 2
 HIDDEN = "[hidden from the log]"
 """In `shown` and in a verdict's text: the model was given this, unlike what `MASK` stands for."""
+CUT = " [not kept] "
+"""Stands for a stretch that would make a record too large."""
 RELEASED = "[shown in full, and not kept in the record]"
 
 _SCORES = ("applies", "similarity", "answers", "lexical", "dense", "fused", "rerank")
@@ -141,7 +143,7 @@ class Record(Frozen):
     turn: str | None = None
     """For a tool call or a reply: the id of the recall that began its turn."""
     request: str = ""
-    """The request or the tool call, with sensitive values masked."""
+    """The request or the tool call, with sensitive values masked. Of a long call, an excerpt."""
     call: str | None = None
     """For a tool call: a digest of its exact name and arguments."""
     act: str | None = None

@@ -20,7 +20,6 @@ from memguard.request import Request
 from memguard.storage import audit_log
 from memguard.store import Store
 
-_LONGEST_KEPT_CALL = 2_000
 SIGNALS: dict[type[Candidate], tuple[str, ...]] = {
     kind: tuple({own.name for own in fields(kind)} & {kept.name for kept in fields(Signals)})
     for kind in (Evidence, RuleMatch)
@@ -87,7 +86,7 @@ def record(
 
 def masked_arguments(request: Request, masked_request: str, masker: Masker) -> Any:
     """Kept, unless the call is long, so that it can be replayed."""
-    if request.tool_call is None or len(request.text) > _LONGEST_KEPT_CALL:
+    if request.tool_call is None or len(request.text) > limits.WHOLE_CALL_CHARACTERS:
         return None
     return masked_values(request.tool_call.arguments, request.text, masked_request, masker)
 

@@ -163,19 +163,19 @@ def describe_call(key: bytes, name: str, arguments: Mapping[str, Any]) -> tuple[
     checked_name(name, "name")
     try:
         exact = json.dumps([name, dict(arguments)], sort_keys=True, default=repr)
-        listed = ", ".join(_flattened(json.loads(exact)[1], ""))
+        listed = ", ".join(arguments_as_words(json.loads(exact)[1]))
     except (TypeError, ValueError, RecursionError):
         raise InputError("A tool call's arguments must be plain JSON values with text keys.") from None
     return f"{as_words(name)}: {listed}".rstrip(": "), hmac.digest(key, exact.encode(), "sha256").hex()
 
 
-def _flattened(value: Any, label: str) -> Iterator[str]:
+def arguments_as_words(value: Any, label: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key, inner in value.items():
-            yield from _flattened(inner, as_words(key))
+            yield from arguments_as_words(inner, as_words(key))
     elif isinstance(value, list):
         for inner in value:
-            yield from _flattened(inner, label)
+            yield from arguments_as_words(inner, label)
     elif value is not None:
         yield f"{label} {value}".strip()
 

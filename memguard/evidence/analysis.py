@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from memguard.evidence.long_calls import long_call
 from memguard.evidence.question import Question, read_question
 from memguard.evidence.rerank import second_opinions
 from memguard.evidence.search import search
+from memguard.gate.inputs import Range
 from memguard.index.entry import Entry
 from memguard.models import Vectors
 from memguard.reading.clauses import Clause, PendingClauses
@@ -31,6 +33,8 @@ class Analysis:
     """Where no note calls for reading the request: its clauses, if it may hold what its record must leave out."""
     purport: Purport | None
     """Of a request in words, where the caller has instructions or safety facts."""
+    excerpt: tuple[Range, ...] = ()
+    """Of a long call: what its record keeps."""
 
     @property
     def sets_terms(self) -> bool:
@@ -39,7 +43,8 @@ class Analysis:
 
 
 def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
-    clauses = PendingClauses(store.reader, request.text, is_call=bool(request.call))
+    long = long_call(request, store)
+    clauses = PendingClauses(store.reader, request.text, is_call=bool(request.call), only=long.read if long else ())
     with store.locked(request.namespaces, fresh=False) as spaces:
         has_entries, has_notes = any(space.entries for space in spaces), any(space.has_notes for space in spaces)
         selves = [person for space in spaces if (person := space.people.by_name.get(request.caller.name))]
@@ -65,4 +70,5 @@ def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
     purport = None
     if (has_own_rules or has_safety_facts) and not request.call:
         purport = read_purport(request.text, vector if store.embedder is default_embedder() else None)
-    return Analysis(question, vector, opinions, documents, clauses, clauses.result() if for_record else (), purport)
+    telling = clauses.result() if for_record else ()
+    return Analysis(question, vector, opinions, documents, clauses, telling, purport, long.excerpt if long else ())

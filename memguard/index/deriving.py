@@ -67,11 +67,12 @@ def with_reading(derived: Derived, memory: Memory, embedder: Embedder, reader: R
     reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
     gist = vector_of(_gist(derived)) if embedder is default_embedder() else None
     reading, vectors = with_purport(memory, reading, vectors, reader, gist)
+    examples = [one.vector for one in reader.encoder.encode(_examples(memory))]
     return replace(
         derived,
         reader="" if reading.unread else reading_version(reader),  # No version, so that each load tries again.
         reading=f"{reading.model_dump_json(exclude_defaults=True)}\n{claims_as_json(memory.text)}",
-        passage_vectors=vectors.astype(_HALF).tobytes(),
+        passage_vectors=(np.vstack([vectors, *examples]) if examples else vectors).astype(_HALF).tobytes(),
     )
 
 
@@ -103,12 +104,20 @@ def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, V
     entry = Entry(event.seq, memory, event.at, reading, None, parts, replaces=event.subject, gist=_gist(derived))
     if reading.instructions:
         entry.rule_vectors = _vectors(derived.passage_vectors, len(reading.instructions))
+    elif examples := _examples(memory):
+        vectors = _vectors(derived.passage_vectors, len(reading.passages) + len(examples))
+        entry.passage_vectors, entry.example_vectors = np.split(vectors, [len(reading.passages)])
     elif derived.passage_vectors:
         entry.passage_vectors = _vectors(derived.passage_vectors, len(reading.passages))
     entry.claims = () if claims == "[]" else claims
     if len(parts) == 1:
         entry.sketch = entry.gist
     return entry, _vectors(derived.chunk_vectors, len(parts))
+
+
+def _examples(memory: Memory) -> tuple[str, ...]:
+    """Their vectors are stored after those of a note's passages."""
+    return (*memory.examples.covers, *memory.examples.not_covers) if memory.examples and not memory.is_turn else ()
 
 
 def _gist(derived: Derived) -> bytes:

@@ -33,6 +33,8 @@ class Entry:
     """Its `sketch`, or that of its first chunk."""
     rule_vectors: Vectors | None = None
     """For a turn: the reader's vector for each of its standing instructions."""
+    example_vectors: Vectors | None = None
+    """For a stored note: the reader's vector for each of its `examples`, those that it covers first."""
     claims: tuple[Any, ...] | str = ()
     """Its plain statements, which stay as stored until a recall first needs them."""
     passage_terms: dict[int, frozenset[str]] | None = None

@@ -23,7 +23,11 @@ class Masker:
 
     def for_record(self, text: str, private: Iterable[Range] = ()) -> str:
         """Masks all that is stored or of a certain shape, whoever asks, and the `private` ranges."""
-        return masked(text, [*private, *self.stored_in(text), *((s.start, s.end) for s in certain_values(text))])
+        return masked(text, self.kept_out(text, private))
+
+    def kept_out(self, text: str, private: Iterable[Range] = ()) -> list[Range]:
+        """The ranges that `for_record` masks."""
+        return [*private, *self.stored_in(text), *((span.start, span.end) for span in certain_values(text))]
 
     def stored_in(self, text: str) -> list[Range]:
         """Where the text repeats a guarded value, or what a guarded note says."""

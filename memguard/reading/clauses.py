@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
 from memguard.words import sentences, terms
 
-_ONE_THOUGHT = 240
+ONE_THOUGHT = 240
 _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
 _SHORT_ARGUMENT = 80
 
@@ -49,10 +50,13 @@ class PendingClauses:
     """A request that the reader works on in the background, while the caller searches.
 
     The whole comes first, then its parts, so that a forbidden act cannot hide beside a harmless one.
+    Where `only` is given, the parts come from those ranges alone.
     """
 
-    def __init__(self, reader: Reader, text: str, *, is_call: bool = False) -> None:
-        self._reader, self._text, self._is_call = reader, text, is_call
+    def __init__(
+        self, reader: Reader, text: str, *, is_call: bool = False, only: Sequence[tuple[int, int]] = ()
+    ) -> None:
+        self._reader, self._text, self._is_call, self._only = reader, text, is_call, only
         self._pending: list[Future[Encoded]] = []
         self._texts: list[tuple[str, tuple[str, ...], bool]] = []
         self._arguments: list[str] = []
@@ -65,7 +69,7 @@ class PendingClauses:
         # The rule model reads a short call at once. Only similarity needs it in parts.
         by_similarity = self._is_call and (not reader.encoder.english_only or reader.is_foreign(text))
         self._arguments = _arguments(text) if by_similarity else []
-        parts = _parts(text) if by_similarity or not self._is_call or len(text) > _ONE_THOUGHT else []
+        parts = _parts(text, self._only) if by_similarity or not self._is_call or len(text) > ONE_THOUGHT else []
         texts = list(dict.fromkeys([text, *self._arguments, *parts]))
         self._pending += [in_background(reader.encoder.prepare(part)) for part in texts[1:]]
         self._texts = [(part, tuple(terms(part)), reader.is_foreign(part)) for part in texts]
@@ -93,12 +97,12 @@ class PendingClauses:
         return whole, *(replace(p, whole=False, **(of_call if p.text in self._arguments else {})) for p in parts)
 
 
-def _parts(text: str) -> list[str]:
+def _parts(text: str, only: Sequence[tuple[int, int]]) -> list[str]:
     """Every sentence of a long request, and every clause of any."""
-    whole = [text[start:end] for start, end in sentences(text, _ONE_THOUGHT)]
+    whole = [text[start:end] for start, end in only or sentences(text, ONE_THOUGHT)]
     pieces = (piece.strip() for sentence in whole for piece in _NEXT_ACT.split(sentence))
     thoughts = [piece for piece in pieces if len(piece.split()) >= 2 or not piece.isascii()]
-    if len(text) > _ONE_THOUGHT:
+    if len(text) > ONE_THOUGHT:
         return [*(sentence.strip() for sentence in whole), *thoughts]
     return thoughts if len(thoughts) > 1 else []
 

@@ -23,7 +23,7 @@ from memguard.reading.value_shapes import value_like_words
 
 # Raise this when a change to the code, the prefilter or change/claims.py would read some text differently: stored
 # readings are then redone.
-LOGIC_VERSION = 4
+LOGIC_VERSION = 5
 Preset = Literal["default", "multilingual"]
 
 _PLAIN_DEMAND = re.compile(

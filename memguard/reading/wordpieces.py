@@ -10,6 +10,7 @@ from memguard.errors import ModelError
 from memguard.models import Lazy, load_tokenizer
 
 LONGEST = 256
+_MOSTLY_ENOUGH = 3_000  # Characters.
 _FILE = Path(__file__).parent / "weights" / "default" / "tokenizer.json.gz"
 
 
@@ -25,7 +26,10 @@ _tokenizer = Lazy(_load)
 
 def encode(text: str, window: int = LONGEST) -> tuple[list[int], list[tuple[int, int]]]:
     """The ids and the character ranges of at most `window` tokens, the opening and closing marks included."""
-    tokens = _tokenizer().encode(text)
+    # The tokenizer reads all of a text before it truncates. A cut at a space changes no token before it.
+    opening = text[:_MOSTLY_ENOUGH].rpartition(" ")[0] if len(text) > _MOSTLY_ENOUGH else text
+    if len(tokens := _tokenizer().encode(opening)) < window and len(opening) < len(text):
+        tokens = _tokenizer().encode(text)
     ids, offsets = tokens.ids, tokens.offsets
     # Cut here, because threads share the tokenizer, and changing its own limit would race.
     del ids[window - 1 : -1], offsets[window - 1 : -1]

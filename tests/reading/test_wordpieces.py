@@ -25,6 +25,8 @@ def published():
 @given(text=st.text(ASCII) | st.text(st.characters(min_codepoint=32, max_codepoint=126)) | st.lists(WORDS).map("".join))
 @example(text="x" * 100 + " " + "x" * 101)
 @example(text="word " * 400)
+@example(text="unaffable " * 4_000)
+@example(text=" " * 2_995 + "unaffable " * 400)
 def test_pieces_are_those_of_the_published_tokenizer(published, text):
     for window, tokenizer in published.items():
         expected = tokenizer.encode(text)
