@@ -217,7 +217,7 @@ def link_samples(
 
     def row(link: str, earlier: str, later: str, *, linked: bool, adjacent: bool) -> list[float]:
         labels = [float(linked) if name == link else np.nan for name in LINKS]
-        return [*link_features(sides[later], sides[earlier], adjacent=adjacent), *labels]
+        return [*link_features(sides[later], [sides[earlier]], adjacent=[adjacent])[0], *labels]
 
     idle = [line[0] for name in ("ask", "order", "body", "fact", "note", "safety", "talk") for line in person[name]]
     for link, unlinked in (("change", "keep"), ("forget", ""), ("lift", "stay")):

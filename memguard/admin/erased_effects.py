@@ -9,7 +9,7 @@ from memguard.grants import Overrule
 from memguard.index.entry import Entry
 from memguard.index.forgetting import forgotten, protects
 from memguard.index.inferred_changes import InferredChanges
-from memguard.index.people import person_of
+from memguard.index.traits import person_of
 from memguard.index.values import KnownValues
 from memguard.index.view import View
 from memguard.reading.types import Span

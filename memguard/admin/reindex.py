@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Callable
 
+import numpy as np
+
 from memguard.errors import StoreError
-from memguard.index.deriving import derive, entry_from
+from memguard.index.deriving import chunk_vectors, derive
 from memguard.memory import Memory
 from memguard.storage import derived, events, settings
 from memguard.storage.chroma.clients import InUseError
@@ -95,7 +98,7 @@ def _fill(mirror: Mirror, generation: str) -> None:
     for name in events.namespaces(database):
         index = ChromaIndex(mirror, name, generation)
         for page in events.pages(database, name, 0, events.position(database)):
-            added = [(event, event.derived) for event in page if event.kind is Kind.ADD and event.derived]
-            vectors = [entry_from(event, _memory(event.seq, event.body), own)[1] for event, own in added]
-            index.extend([event.seq for event, _ in added], vectors)
+            if added := {event.seq: event.derived for event in page if event.kind is Kind.ADD and event.derived}:
+                chunks = np.array([len(json.loads(own.chunks)) for own in added.values()])
+                index.extend([*added], chunks, chunk_vectors([d.chunk_vectors for d in added.values()], chunks.sum()))
         index.catch_up()

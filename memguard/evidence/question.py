@@ -9,8 +9,8 @@ from datetime import UTC
 from enum import Enum, auto
 
 from memguard.evidence.periods import Period, find_period, near_days
-from memguard.index.conversation import WORD
 from memguard.index.namespace import Namespace
+from memguard.index.traits import WORD
 from memguard.memory import ROLES
 from memguard.reading.change.attributes import Attribute, asked_about
 from memguard.reading.change.self_reports import RELATION

@@ -8,8 +8,8 @@ from operator import attrgetter
 import numpy as np
 
 from memguard.evidence.hit import Hit
-from memguard.index.conversation import tells_time
 from memguard.index.sketches import cosines
+from memguard.index.traits import tells_time
 from memguard.request import Request
 from memguard.words import terms
 

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import repeat
+
+import numpy as np
+
 from memguard.evidence.analysis import Analysis
 from memguard.evidence.hit import Hit
 from memguard.index.entry import Entry
 from memguard.index.links import later_changes
-from memguard.index.sketches import vector_of
+from memguard.index.namespace import Namespace
 from memguard.index.view import View
+from memguard.models import Vectors
 from memguard.reading.types import LIKELY
 from memguard.request import Request
+from memguard.storage.vectors import cosines
 
 _MAY_MATTER = 0.35
 _SURENESS = 0.3  # In cosines: how much a fact gains by being surely about safety.
@@ -27,17 +34,25 @@ def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
     if analysis.vector is None or analysis.purport is None:
         return []
     most = _MOST if analysis.purport.bodily >= _MAY_MATTER else int(request.k >= _ROOM_TO_SPARE)
-    vector, found = analysis.vector, dict[Entry, float]()
+    ranked = sorted(_weighed(request, analysis.vector, view) if most else (), key=lambda fact: -fact[0])
+    found: dict[Entry, None] = {}
+    for _, space, slot in ranked:
+        fact = space.entries[slot]
+        changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
+        found |= dict.fromkeys(entry for entry in (fact, *changes) if _stands(entry, request, view))
+        if len(found) >= most:
+            break
+    return [Hit(entry) for entry in found][:most]
+
+
+def _weighed(request: Request, vector: Vectors, view: View) -> Iterator[tuple[float, Namespace, int]]:
     for space in view.spaces.values():
-        person = space.people.by_name.get(request.caller.name)
-        for fact in person.safety_facts if person else ():
-            sureness = fact.reading.purport.safety if fact.reading.purport else 0
-            closeness = float((vector_of(fact.gist) * vector).sum())
-            if sureness >= _PROBABLE or closeness >= _RELATED:
-                changes = (turn for turn, chance in later_changes(space, fact).items() if chance >= LIKELY)
-                found |= dict.fromkeys((fact, *changes), closeness + _SURENESS * sureness)
-    shown = (entry for entry in found if _stands(entry, request, view))
-    return [Hit(entry) for entry in sorted(shown, key=lambda entry: -found[entry])[:most]]
+        if (person := space.people.by_name.get(request.caller.name)) and (facts := person.safety_facts):
+            sureness = space.people.safety.view[facts.slots.view]
+            closeness = cosines(facts.vectors(space.entries), vector)
+            matters = (sureness >= np.float32(_PROBABLE)) | (closeness >= _RELATED)
+            weights = (closeness + _SURENESS * sureness)[matters].tolist()
+            yield from zip(weights, repeat(space), facts.slots.view[matters].tolist())
 
 
 def with_room_for(facts: list[Hit], hits: list[Hit], k: int) -> list[Hit]:

@@ -15,7 +15,7 @@ from memguard.arrays import Flags, best
 from memguard.evidence.hit import Hit
 from memguard.evidence.question import Question
 from memguard.evidence.turn_scores import closeness, nearby_words, turn_scores
-from memguard.index.conversation import NOBODY
+from memguard.index.columns import NOBODY
 from memguard.index.forgetting import forgotten
 from memguard.index.namespace import Namespace
 from memguard.models import Vectors

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from memguard.arrays import Flags, Slots, leading
 from memguard.evidence.periods import Period
 from memguard.evidence.question import Question
-from memguard.index.conversation import NOBODY, Conversations
+from memguard.index.columns import NOBODY
+from memguard.index.conversation import Conversations
 from memguard.index.lexical import Occurrences
 from memguard.index.namespace import Namespace
 from memguard.memory import ROLES

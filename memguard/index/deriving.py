@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from memguard.errors import StoreError
 from memguard.index.chunks import chunk_text, chunks
 from memguard.index.entry import Entry
 from memguard.index.sketches import sketch, vector_of
@@ -19,6 +20,8 @@ from memguard.reading.reader import Reader
 from memguard.reading.talk.turns import with_purport
 from memguard.reading.talk.weights import weights_version
 from memguard.reading.types import Reading
+from memguard.storage import events
+from memguard.storage.database import Row
 from memguard.storage.events import Derived, Event
 
 Progress = Callable[[int], object]
@@ -65,7 +68,7 @@ def derive(
 def with_reading(derived: Derived, memory: Memory, embedder: Embedder, reader: Reader) -> Derived:
     """What an earlier reading withheld is read in full: the prefilter alone must not release it."""
     reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
-    gist = vector_of(_gist(derived)) if embedder is default_embedder() else None
+    gist = vector_of(gist_of(derived)) if embedder is default_embedder() else None
     reading, vectors = with_purport(memory, reading, vectors, reader, gist)
     examples = [one.vector for one in reader.encoder.encode(_examples(memory))]
     return replace(
@@ -96,12 +99,11 @@ def may_have_withheld(stored: str) -> bool:
         return True
 
 
-def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, Vectors]:
-    """The entry, and the vectors of its chunks."""
-    stored, _, claims = derived.reading.partition("\n")
+def entry_from(event: Event, memory: Memory, derived: Derived) -> Entry:
+    stored, claims, changes, *_ = *derived.reading.split("\n"), "", ""
     reading = _NOTHING_READ if stored == NO_READING else Reading.model_validate_json(stored)
     parts = tuple((start, end) for start, end in json.loads(derived.chunks))
-    entry = Entry(event.seq, memory, event.at, reading, None, parts, replaces=event.subject, gist=_gist(derived))
+    entry = Entry(event.seq, memory, event.at, reading, None, parts, replaces=event.subject, gist=gist_of(derived))
     if reading.instructions:
         entry.rule_vectors = _vectors(derived.passage_vectors, len(reading.instructions))
     elif examples := _examples(memory):
@@ -110,9 +112,10 @@ def entry_from(event: Event, memory: Memory, derived: Derived) -> tuple[Entry, V
     elif derived.passage_vectors:
         entry.passage_vectors = _vectors(derived.passage_vectors, len(reading.passages))
     entry.claims = () if claims == "[]" else claims
+    entry.changes = changes
     if len(parts) == 1:
         entry.sketch = entry.gist
-    return entry, _vectors(derived.chunk_vectors, len(parts))
+    return entry
 
 
 def _examples(memory: Memory) -> tuple[str, ...]:
@@ -120,7 +123,21 @@ def _examples(memory: Memory) -> tuple[str, ...]:
     return (*memory.examples.covers, *memory.examples.not_covers) if memory.examples and not memory.is_turn else ()
 
 
-def _gist(derived: Derived) -> bytes:
+def parsed_entry(row: Row) -> Entry:
+    """From one of `events.rows`."""
+    try:
+        event = events.parsed(row)
+        return entry_from(event, Memory.model_validate_json(event.body), events.derived_in(row))
+    except (ValueError, TypeError):
+        raise StoreError(f"The ledger's event {row[events.SEQ]} is damaged. Restore a backup.") from None
+
+
+def chunk_vectors(stored: Sequence[bytes], chunks: int) -> Vectors:
+    """Those of several memories, end to end."""
+    return _vectors(b"".join(stored), chunks)
+
+
+def gist_of(derived: Derived) -> bytes:
     return sketch(derived.chunk_vectors[: len(derived.chunk_vectors) // (derived.chunks.count("[") - 1)])
 
 

@@ -37,6 +37,8 @@ class Entry:
     """For a stored note: the reader's vector for each of its `examples`, those that it covers first."""
     claims: tuple[Any, ...] | str = ()
     """Its plain statements, which stay as stored until a recall first needs them."""
+    changes: str = ""
+    """As stored by `links.stored_form`, if it has been: the earlier turns that it may change."""
     passage_terms: dict[int, frozenset[str]] | None = None
     """The terms of those passages that a recall has needed."""
 

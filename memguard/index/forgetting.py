@@ -8,11 +8,11 @@ from datetime import datetime
 
 import numpy as np
 
-from memguard.index.conversation import NOBODY
+from memguard.index.columns import NOBODY
 from memguard.index.entry import Entry
 from memguard.index.links import concerned, later_changes, turns_before
 from memguard.index.namespace import Namespace
-from memguard.index.people import person_of
+from memguard.index.traits import person_of
 from memguard.memory import Caller
 from memguard.reading.talk.turns import names_a_part
 from memguard.reading.types import LIKELY, SURE

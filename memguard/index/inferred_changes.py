@@ -1,4 +1,4 @@
-"""Infers that a later memory replaces an earlier one. No link is stored: each is inferred afresh for each request."""
+"""Infers that a later memory replaces an earlier one. It is inferred afresh for each request."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ import numpy as np
 from memguard.arrays import Slots
 from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
-from memguard.index.links import change_chance, concerned, later_changes
+from memguard.index.links import concerned, later_changes
 from memguard.index.namespace import Namespace
-from memguard.index.people import MAY_CHANGE
+from memguard.index.traits import MAY_CHANGE
 from memguard.memory import ROLES, TRUST_RANK, Caller
 from memguard.reading.change.attributes import ATTRIBUTES, Attribute
 from memguard.reading.change.claims import (
@@ -67,7 +67,8 @@ class InferredChanges:
         """Whether the earlier memory may be withheld. Hiding a true fact is the worse error."""
         if successor in (self._ended_by(entry), self._restated_by(entry, self.request)):
             return True
-        return min(change_chance(self.space, successor, entry), _purport(successor).change) >= _SURE_CHANGE
+        chance = concerned(self.space, successor, "change").get(entry, 0)
+        return min(chance, _purport(successor).change) >= _SURE_CHANGE
 
     def predecessors(self, entry: Entry) -> list[Entry]:
         """The earlier memories of which this one is the successor, the plainest and latest first."""
@@ -103,7 +104,7 @@ class InferredChanges:
         least = _LIKELY_CHANGE if entry.memory.speaker else _SURE_CHANGE
         found = (
             later
-            for later, chance in later_changes(self.space, entry).items()
+            for later, chance in later_changes(self.space, entry, least).items()
             if chance * _purport(later).change >= least
             and not ADDITION.search(lowered(later.memory.text))
             and not _numbered_apart(entry, later)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, compress
+from itertools import accumulate, chain, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,38 @@ class Occurrences:
         return Occurrences(list(compress(self.terms, wanted)), numbers, self.slots[kept], self.gains[kept], self.size)
 
 
+@dataclass(frozen=True, slots=True)
+class Postings:
+    """The terms of a run of documents, ready to be added to an index."""
+
+    terms: list[str]
+    ends: list[int]
+    """Where each term's pairs end."""
+    pairs: NDArray[np.intc]
+    """A document's place in the run, and how often it holds the term."""
+    lengths: NDArray[np.intc]
+
+    @classmethod
+    def of(cls, documents: Sequence[Sequence[str]]) -> Postings:
+        found: defaultdict[str, list[int]] = defaultdict(list)
+        for place, terms in enumerate(documents):
+            for term in terms:
+                own = found[term]
+                if own and own[-2] == place:
+                    own[-1] += 1
+                else:
+                    own += place, 1
+        ends = [*accumulate(len(own) // 2 for own in found.values())]
+        pairs = np.fromiter(chain.from_iterable(found.values()), np.intc).reshape(-1, 2)
+        return cls([*found], ends, pairs, np.array([*map(len, documents)], np.intc))
+
+    def holding_any(self, terms: frozenset[str]) -> NDArray[np.bool_]:
+        holds = np.zeros(len(self.lengths), dtype=np.bool_)
+        for start, end in compress(pairwise([0, *self.ends]), map(terms.__contains__, self.terms)):
+            holds[self.pairs[start:end, 0]] = True
+        return holds
+
+
 class LexicalIndex:
     def __init__(self) -> None:
         self._postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))  # slot, count, slot, ...
@@ -55,20 +87,15 @@ class LexicalIndex:
     def __contains__(self, term: str) -> bool:
         return term in self._postings
 
-    def extend(self, documents: Sequence[Sequence[str]]) -> None:
-        for slot, terms in enumerate(documents, start=len(self._lengths)):
-            for term in terms:
-                posting = self._postings[term]
-                if posting and posting[-2] == slot:
-                    posting[-1] += 1
-                else:
-                    posting.append(slot)
-                    posting.append(1)
-        lengths = [len(terms) for terms in documents]
-        self._lengths.extend(lengths)
-        self._total_length += sum(lengths)
+    def extend(self, new: Postings) -> None:
+        shifted = (new.pairs + np.array([len(self._lengths), 0])).astype(np.intc)
+        pairs, width = memoryview(shifted.tobytes()), 2 * shifted.itemsize
+        for term, (start, end) in zip(new.terms, pairwise([0, *new.ends]), strict=True):
+            self._postings[term].frombytes(pairs[start * width : end * width])
+        self._lengths.extend(new.lengths)
+        self._total_length += int(new.lengths.sum())
         for marked, marks in self._marks.items():
-            marks.extend([not marked.isdisjoint(terms) for terms in documents])
+            marks.extend(new.holding_any(marked))
 
     def idf(self, term: str) -> float:
         holders = len(self._postings.get(term, ())) // 2

@@ -1,8 +1,8 @@
-"""Finds the earlier turns that a turn changes, forgets or lifts. No link is stored, and no encoder runs."""
+"""Finds the earlier turns that a turn changes, forgets or lifts. No encoder runs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
 from datetime import timedelta
 
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from memguard.arrays import Scores, Slots, best
 from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
-from memguard.index.people import person_of
 from memguard.index.sketches import vector_of
+from memguard.index.traits import may_change, person_of
 from memguard.reading.talk.links import Side, Wording, link_chances, link_features
 from memguard.reading.types import Purport
 from memguard.storage.vectors import Wanted, cosines
@@ -29,37 +29,60 @@ _LEAST = {"change": 0.3, "forget": 0.25, "lift": 0.3}
 def concerned(space: Namespace, turn: Entry, link: str) -> dict[Entry, float]:
     """The speaker's earlier turns that this one changes, forgets or lifts, each with its chance."""
     if (known := space.people.links.get((link, turn))) is None:
-        person = space.people.by_name[person_of(turn)]
-        earlier = [e for e in person.instructions if e.order < turn.order] if link == "lift" else _nearest(space, turn)
-        chances = dict(zip(earlier, _chances(space, turn, earlier, link), strict=True))
+        chances = (link == "change" and _stored(space, turn)) or _worked_out(space, turn, link)
         least = max(_LEAST[link], _NEARLY_THE_BEST * max(chances.values(), default=0))
-        known = {entry: chance for entry, chance in chances.items() if chance >= least}
-        if link == "change" and len(known) > _MOST_CHANGED:  # It is one more of a series, as in a log of meals.
-            known = {}
+        likely = {seq: chance for seq, chance in chances.items() if chance >= least}
+        a_series = link == "change" and len(likely) > _MOST_CHANGED  # As in a log of meals.
+        known = {} if a_series else {space.by_seq[seq]: chance for seq, chance in likely.items()}
         space.people.links[link, turn] = known
     return known
 
 
-def later_changes(space: Namespace, entry: Entry) -> dict[Entry, float]:
-    """The speaker's later turns that change this one, each with its chance."""
-    person = space.people.by_name[person_of(entry)]
-    if not (entry.reading.purport and len(slots := person.change_slots.view)):
+def later_changes(space: Namespace, entry: Entry, least: float = 0) -> dict[Entry, float]:
+    """The speaker's later turns that change this one, each with its chance. `least` is for their `Purport.change`."""
+    changes = space.people.by_name[person_of(entry)].changes
+    if not (entry.reading.purport and len(slots := changes.slots.view)):
         return {}
     later = _side_of(space, entry, slots) > 0
-    nearest = best(cosines(person.change_vectors.view, vector_of(entry.gist)), later, _LATER_CHANGES)
+    nearest = best(cosines(changes.vectors(space.entries), vector_of(entry.gist)), later, _LATER_CHANGES)
     turns = [space.entries[slots[row]] for row in nearest]
-    if (following := _neighbour(space, entry, 1)) and following.slot in slots:
+    if (following := _neighbour(space, entry, 1)) and may_change(following):
         turns.append(following)
-    likely = (turn for turn in turns if change_chance(space, turn, entry) >= _LEAST["change"])
-    return {turn: own[entry] for turn in likely if entry in (own := concerned(space, turn, "change"))}
+    telling = (turn for turn in turns if turn.reading.purport and turn.reading.purport.change >= least)
+    return {turn: own[entry] for turn in telling if entry in (own := concerned(space, turn, "change"))}
 
 
-def change_chance(space: Namespace, later: Entry, earlier: Entry) -> float:
-    """For the pair alone, whatever else the later turn may mean."""
-    if (known := space.people.pairs.get((later, earlier))) is None:
-        [known] = _chances(space, later, [earlier], "change")
-        space.people.pairs[later, earlier] = known
-    return known
+def stored_form(space: Namespace, turn: Entry) -> str:
+    """The chance that a turn changes each of the nearest earlier ones, and the last position that was considered."""
+    return json.dumps([int(space.seqs.view[-1]), [*_worked_out(space, turn, "change").items()]], separators=(",", ":"))
+
+
+def _stored(space: Namespace, turn: Entry) -> dict[int, float]:
+    """Empty unless it still holds: one of those turns may have been erased, or an earlier one have arrived since."""
+    try:
+        considered, pairs = json.loads(turn.changes or "[0,[]]")
+        chances = {seq: float(chance) for seq, chance in pairs}
+        slots = space.people.by_name[person_of(turn)].slots.view
+        since = slots[slots.searchsorted(space.seqs.view.searchsorted(int(considered), side="right")) :]
+    except (ValueError, TypeError):  # Damaged, but the texts are not.
+        return {}
+    stands = all(seq in space.by_seq for seq in chances) and not (_side_of(space, turn, since) < 0).any()
+    return chances if stands else {}
+
+
+def _worked_out(space: Namespace, turn: Entry, link: str) -> dict[int, float]:
+    """By ledger position."""
+    person = space.people.by_name[person_of(turn)]
+    earlier = [e for e in person.instructions if e.order < turn.order] if link == "lift" else _nearest(space, turn)
+    if not earlier:
+        return {}
+    embedded, previous = bool(turn.reading.purport and turn.reading.purport.embedded), _neighbour(space, turn, -1)
+    later, *others = (
+        Side(Wording.of(e.memory.text), e.reading.purport or Purport(), vector_of(e.gist) if embedded else None)
+        for e in (turn, *earlier)
+    )
+    chances = link_chances(link, link_features(later, others, adjacent=[entry is previous for entry in earlier]))
+    return {entry.seq: round(chance, 3) for entry, chance in zip(earlier, chances, strict=True)}
 
 
 def turns_before(space: Namespace, turn: Entry) -> list[Entry]:
@@ -78,16 +101,6 @@ def _nearest(space: Namespace, turn: Entry) -> list[Entry]:
     rows = [*best(dense, allowed, _BY_MEANING), *best(lexical, allowed & (lexical > 0), _BY_WORDS)]
     found = dict.fromkeys([*(space.entries[row] for row in rows), _neighbour(space, turn, -1)])
     return [entry for entry in found if entry and entry not in space.people.forget_requests]
-
-
-def _chances(space: Namespace, turn: Entry, earlier: Sequence[Entry], link: str) -> list[float]:
-    embedded, previous = bool(turn.reading.purport and turn.reading.purport.embedded), _neighbour(space, turn, -1)
-    later, *others = (
-        Side(Wording.of(e.memory.text), e.reading.purport or Purport(), vector_of(e.gist) if embedded else None)
-        for e in (turn, *earlier)
-    )
-    rows = [link_features(later, side, adjacent=entry is previous) for entry, side in zip(earlier, others, strict=True)]
-    return link_chances(link, rows)
 
 
 def _side_of(space: Namespace, entry: Entry, slots: Slots) -> Scores:

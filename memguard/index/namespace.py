@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memguard.arrays import Growing
 from memguard.grants import Grants
-from memguard.index.chunks import index_terms
+from memguard.index.columns import NOBODY, Columns
 from memguard.index.conversation import Conversations
+from memguard.index.entries import Entries, Lookup
 from memguard.index.entry import Entry
 from memguard.index.lexical import LexicalIndex
 from memguard.index.people import People
@@ -19,6 +20,7 @@ from memguard.index.rules import RuleIndex
 from memguard.index.values import KnownValues
 from memguard.memory import Caller
 from memguard.models import Vectors
+from memguard.storage.database import Row
 from memguard.storage.events import ErasedLink
 from memguard.storage.vectors import VectorIndex
 
@@ -30,9 +32,10 @@ class Namespace:
         """The last ledger position that it reflects."""
         self.linked_at: int | None = None
         """The position of the last erasure whose links it has been given."""
-        self.entries: list[Entry] = []
-        self.by_id: dict[str, Entry] = {}
-        self.by_seq: dict[int, Entry] = {}
+        self.entries = Entries()
+        self.by_id = Lookup[str](self.entries)
+        self.by_seq = Lookup[int](self.entries)
+        self.characters = 0
         self.lexical = LexicalIndex()
         self.dense = dense
         self.conversations = Conversations()
@@ -42,6 +45,7 @@ class Namespace:
         self.values = KnownValues()
         self.grants = Grants()
         self.has_notes = False
+        self.seqs = Growing(np.int64)
         self.times = Growing(np.float64)
         self.clock_times = Growing(np.float64)
         """As `times`, but by the clock of whoever spoke."""
@@ -52,33 +56,36 @@ class Namespace:
         self._private = Growing(np.bool_)
         self._by_person: dict[str | None, list[int]] = {}
 
-    def extend(self, entries: Sequence[Entry], chunk_vectors: Sequence[Vectors]) -> None:
-        if not entries:
-            return
-        for entry in entries:
-            memory = entry.memory
-            entry.slot = len(self.entries)
-            self.entries.append(entry)
-            self.by_id[memory.id] = self.by_seq[entry.seq] = entry
-            if memory.trust == "owner":
+    def extend(self, columns: Columns, held: Sequence[Entry] | Sequence[Row], chunk_vectors: Vectors) -> list[Entry]:
+        """Adds a run of memories, and gives those of them that `may_govern`."""
+        rows, start = columns.rows, len(self.entries)
+        seqs, slots = rows["seq"].tolist(), range(start, start + len(rows))
+        self.entries.extend(held)
+        self.by_id.slots.update(zip(columns.ids, slots, strict=True))
+        self.by_seq.slots.update(zip(seqs, slots, strict=True))
+        self.characters += int(rows["characters"].sum())
+        self.has_notes |= bool(rows["note"].any())
+        self.seqs.extend(rows["seq"])
+        self.times.extend(rows["time"])
+        self.clock_times.extend(rows["clock_time"])
+        self.lexical.extend(columns.postings)
+        self.conversations.extend(columns, self.times.view)
+        self.people.extend(columns)
+        self.dense.extend(seqs, rows["chunks"], chunk_vectors)
+        self._retracted.extend(np.zeros(len(rows), dtype=np.bool_))
+        self._private.extend(rows["private_to"] != NOBODY)
+        for field, by_name in (("audience", self._by_audience), ("private_to", self._by_person)):
+            for name, places in columns.groups(field):
+                by_name.setdefault(name, []).extend(start + place for place in places)
+        for place in np.flatnonzero(rows["replaces"]).tolist():
+            self._later.setdefault(int(rows["replaces"][place]), []).append(seqs[place])
+        governing = [self.entries[start + place] for place in np.flatnonzero(rows["governs"]).tolist()]
+        for entry in governing:
+            if entry.memory.trust == "owner":
                 self.rules.add(entry)
             self.values.add(entry)
-            self.has_notes |= entry.passage_vectors is not None
-            if entry.replaces:
-                self._later.setdefault(entry.replaces, []).append(entry.seq)
-            if memory.audience:
-                self._by_audience.setdefault(memory.audience, []).append(entry.slot)
-            if memory.private_to:
-                self._by_person.setdefault(memory.private_to, []).append(entry.slot)
-        words = [index_terms(entry.memory) for entry in entries]
-        self.lexical.extend(words)
-        self.conversations.extend(entries, [len(own) for own in words])
-        self.people.extend(entries)
-        self.dense.extend([entry.seq for entry in entries], chunk_vectors)
-        self.times.extend([entry.time.timestamp() for entry in entries])
-        self.clock_times.extend([entry.time.replace(tzinfo=UTC).timestamp() for entry in entries])
-        self._retracted.extend([False] * len(entries))
-        self._private.extend([entry.memory.private_to is not None for entry in entries])
+            self.people.note(entry)
+        return governing
 
     def retract(self, seq: int) -> None:
         if entry := self.by_seq.get(seq):

@@ -9,8 +9,8 @@ from datetime import datetime
 from memguard.index.entry import Entry
 from memguard.index.links import concerned
 from memguard.index.namespace import Namespace
-from memguard.index.people import person_of
 from memguard.index.rules import Rule, RuleIndex, rules_of
+from memguard.index.traits import person_of
 from memguard.memory import Caller
 
 _LIFTED = 0.3

@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from memguard.arrays import Growing
+from memguard.index.columns import Columns
+from memguard.index.entries import Entries
 from memguard.index.entry import Entry
 from memguard.index.rules import RuleIndex
-from memguard.index.sketches import vector_of
+from memguard.index.sketches import vectors_of
+from memguard.index.traits import asks_to_forget, may_lift, person_of
+from memguard.models import Vectors
 
-NOTES = ""
-"""Stands for the person in whatever nobody said."""
-MAY_CHANGE = 0.3
-_FORGETS = 0.6
-_MAY_LIFT = 0.3
 _MAY_MATTER = 0.05
+
+
+class Turns:
+    """Some of a person's turns."""
+
+    def __init__(self) -> None:
+        self.slots = Growing(np.intp)
+        self._vectors = Growing(np.float32)
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def vectors(self, entries: Entries) -> Vectors:
+        """Made on first need: most people in a namespace are not asked about."""
+        if len(missing := self.slots.view[len(self._vectors) :]):
+            self._vectors.extend(vectors_of(entries.gists(missing.tolist())))
+        return self._vectors.view
 
 
 @dataclass(slots=True)
@@ -27,9 +43,8 @@ class Person:
     """Their turns, and what an agent noted about them."""
     instructions: list[Entry] = field(default_factory=list)
     lifts: list[Entry] = field(default_factory=list)
-    safety_facts: list[Entry] = field(default_factory=list)
-    change_slots: Growing = field(default_factory=lambda: Growing(np.intp))
-    change_vectors: Growing = field(default_factory=lambda: Growing(np.float32))
+    safety_facts: Turns = field(default_factory=Turns)
+    changes: Turns = field(default_factory=Turns)
     rules: tuple[tuple[Entry, ...], RuleIndex] | None = None
     """The instructions that stood when they last asked, and their index."""
 
@@ -38,46 +53,33 @@ class People:
     def __init__(self) -> None:
         self.by_name: defaultdict[str, Person] = defaultdict(Person)
         self.forget_requests: list[Entry] = []
+        self.safety = Growing(np.float32)
+        """For each slot, the chance that it tells of an allergy or the like."""
         self.links: dict[tuple[str, Entry], dict[Entry, float]] = {}
         """What `links.concerned` has worked out."""
-        self.pairs: dict[tuple[Entry, Entry], float] = {}
-        """The chance that the first of two turns changes the second."""
         self.forgotten: dict[Entry, list[Entry]] = {}
         """For each request to forget, what `forgetting.reached_by` has worked out."""
-        self._latest: Entry | None = None
+        self._latest = -math.inf
 
-    def extend(self, entries: Sequence[Entry]) -> None:
+    def extend(self, columns: Columns) -> None:
+        rows, start = columns.rows, len(self.safety)
         self.forgotten.clear()
-        slots = defaultdict(list)
-        for entry in entries:
-            slots[name := person_of(entry)].append(entry.slot)
-            self._note(entry, self.by_name[name])
-            if self._latest is None or self._latest.order < entry.order:
-                self._latest = entry
-            else:  # It arrived late, so a later turn may have meant it.
-                self.links.clear()
-        for name, own in slots.items():
-            self.by_name[name].slots.extend(own)
+        if rows["time"].min() < self._latest:  # One arrived late, so a later turn may have meant it.
+            self.links.clear()
+        self._latest = max(self._latest, rows["time"].max())
+        self.safety.extend(rows["safety"])
+        for name, places in columns.groups("person"):
+            person, own = self.by_name[name], np.array(places)
+            person.slots.extend(start + own)
+            person.changes.slots.extend(start + own[rows["may_change"][own]])
+            person.safety_facts.slots.extend(start + own[rows["safety"][own] >= np.float32(_MAY_MATTER)])
 
-    def _note(self, entry: Entry, person: Person) -> None:
-        if (purport := entry.reading.purport) is None:
-            return
+    def note(self, entry: Entry) -> None:
+        """For each entry that `may_govern`."""
+        person = self.by_name[person_of(entry)]
         if entry.reading.instructions:
             person.instructions.append(entry)
-        if purport.lift >= _MAY_LIFT:
+        if may_lift(entry):
             person.lifts.append(entry)
-        if purport.safety >= _MAY_MATTER:
-            person.safety_facts.append(entry)
-        if max(purport.forget, purport.wipe) >= _FORGETS:
+        if asks_to_forget(entry):
             self.forget_requests.append(entry)
-        elif purport.change >= MAY_CHANGE:
-            person.change_slots.extend([entry.slot])
-            person.change_vectors.extend([vector_of(entry.gist)])
-
-
-def person_of(entry: Entry) -> str:
-    """Whose a memory is: a user's own turn, or an agent's note about them."""
-    memory = entry.memory
-    if memory.trust == "agent" and memory.speaker is None:
-        return memory.private_to or memory.about or NOTES
-    return memory.said_by or NOTES

@@ -20,6 +20,10 @@ def vector_of(sketched: bytes) -> Vectors:
     return unit(_VALUE_OF_BYTE.take(np.frombuffer(sketched, dtype=np.uint8)))
 
 
+def vectors_of(sketches: Sequence[bytes]) -> Vectors:
+    return unit(_VALUE_OF_BYTE.take(np.frombuffer(b"".join(sketches), dtype=np.uint8).reshape(len(sketches), -1)))
+
+
 def cosines(sketches: Sequence[bytes]) -> Vectors:
     """Between each pair, to about 0.01."""
     high = np.frombuffer(b"".join(sketches), dtype=np.uint8).reshape(len(sketches), -1)

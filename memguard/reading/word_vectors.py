@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +24,19 @@ def piece_vectors(ids: NDArray[np.int64]) -> Vectors:
     return _table().lookup(ids)
 
 
+def pieces_and_vectors(words: Sequence[str]) -> tuple[NDArray[np.int64], list[int], Vectors]:
+    """For words in lower case: the pieces, where each word's begin, and each word's unit vector."""
+    each = [wordpieces.of_word(word) for word in words or ["the"]]
+    ids, edges = np.array([*chain.from_iterable(each)]), [0, *accumulate(map(len, each))]
+    pieces = piece_vectors(ids)
+    vectors = pieces[edges[:-1]]
+    for place, (start, end) in enumerate(pairwise(edges)):
+        if end - start > 1:
+            vectors[place] = pieces[start:end].sum(axis=0)
+    return ids, edges[:-1], unit(vectors)
+
+
 def word_vectors(text: str) -> Vectors:
     """At least one row, each of unit length."""
     distinct = dict.fromkeys(re.findall(r"[a-z]{2,}", text[:_LOOKED_AT].lower()))
-    joined = " ".join([word for word in distinct if word not in STOP_WORDS][:_MOST_WORDS]) or "the"
-    ids, offsets = wordpieces.encode(joined)
-    starts = [place for place, (start, _) in enumerate(offsets[1:-1]) if not start or joined[start - 1] == " "]
-    return unit(np.add.reduceat(_table().lookup(np.array(ids[1:-1])), starts))
+    return pieces_and_vectors([word for word in distinct if word not in STOP_WORDS][:_MOST_WORDS])[2]

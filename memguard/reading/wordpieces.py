@@ -36,6 +36,12 @@ def encode(text: str, window: int = LONGEST) -> tuple[list[int], list[tuple[int,
     return ids, offsets
 
 
+def of_word(word: str) -> list[int]:
+    """The ids of a word of ASCII letters in lower case."""
+    whole = _tokenizer().token_to_id(word)
+    return encode(word)[0][1:-1] if whole is None else [whole]
+
+
 def is_whole(word: str) -> bool:
     """Whether a word in lower case is one piece, as common English words are."""
     return _tokenizer().token_to_id(word) is not None

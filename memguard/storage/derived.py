@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import astuple
 
+from memguard.storage import packs
 from memguard.storage.database import Queryable, Row, Transaction
 from memguard.storage.events import Derived
 
@@ -33,12 +34,20 @@ def missing(database: Queryable) -> int:
 def save_readings(transaction: Transaction, redone: Mapping[int, Derived]) -> None:
     rows = [(own.reader, own.reading, own.passage_vectors, seq) for seq, own in redone.items()]
     transaction.run_many("UPDATE derived SET reader = ?, reading = ?, passage_vectors = ? WHERE seq = ?", rows)
+    packs.drop(transaction, redone)
+
+
+def add_lines(transaction: Transaction, reader: str, lines: Mapping[int, str]) -> None:
+    """Gives each reading by that reader a third line, unless it has one."""
+    query = "UPDATE derived SET reading = reading || ? WHERE seq = ? AND reader = ? AND reading NOT LIKE ?"
+    transaction.run_many(query, [(f"\n{line}", seq, reader, "%\n%\n%") for seq, line in lines.items()])
 
 
 def replace_all(transaction: Transaction, fresh: Mapping[int, Derived]) -> int:
     """Leaves out the memories that have been erased meanwhile, and returns how many stand."""
     standing = transaction.read("SELECT seq FROM event_bodies WHERE memory_id IS NOT NULL ORDER BY seq")
     transaction.run("DELETE FROM derived")
+    transaction.run("DELETE FROM packs")
     rows = ((seq, *astuple(fresh[seq])) for (seq,) in standing)
     transaction.run_many("INSERT INTO derived VALUES (?, ?, ?, ?, ?, ?)", rows)
     return len(standing)

@@ -10,10 +10,11 @@ from enum import StrEnum
 from typing import Any
 
 from memguard.errors import StoreError
-from memguard.storage import chain
+from memguard.storage import chain, packs
 from memguard.storage.database import Queryable, Row, Transaction, paged
 
 STORE_WIDE = ""  # The namespace of events that belong to no namespace.
+SEQ, KIND, VECTORS, READER = 0, 2, 8, 9
 _PAGE = 5_000
 
 
@@ -112,30 +113,32 @@ def append(transaction: Transaction, events: Sequence[NewEvent]) -> list[int]:
 
 def pages(database: Queryable, namespace: str, after: int, upto: int) -> Iterator[list[Event]]:
     """A namespace's events in order, a bounded page at a time. Erased ones are absent."""
+    return ([parsed(row) for row in page] for page in rows(database, namespace, after, upto))
+
+
+def rows(database: Queryable, namespace: str, after: int, upto: int) -> Iterator[list[Row]]:
+    """`pages`, unchecked and unparsed. The columns SEQ, KIND, VECTORS and READER can be looked at as they are."""
     while after < upto:
-        rows = database.read(
+        page = database.read(
             """SELECT e.seq, e.at, e.kind, e.subject, b.body, b.salt, e.digest,
                       d.chunks, d.chunk_vectors, d.reader, d.reading, d.passage_vectors
                FROM event_bodies b JOIN events e ON e.seq = b.seq LEFT JOIN derived d ON d.seq = b.seq
                WHERE b.namespace = ? AND b.seq > ? AND b.seq <= ? ORDER BY b.seq LIMIT ?""",
             (namespace, after, upto, _PAGE),
         )
-        # A changed byte can leave a rule readable, and looser.
-        for seq, _, _, _, body, salt, digest, *_ in rows:
-            if chain.digest(salt, body) != digest:
-                raise StoreError(f"The ledger's event {seq} is damaged. Restore a backup.")
-        yield [
-            Event(
-                seq,
-                datetime.fromisoformat(at),
-                Kind(kind),
-                subject,
-                body,
-                Derived(*rest) if rest[0] else None,
-            )
-            for seq, at, kind, subject, body, _, _, *rest in rows
-        ]
-        after = rows[-1][0] if len(rows) == _PAGE else upto
+        yield page
+        after = page[-1][SEQ] if len(page) == _PAGE else upto
+
+
+def parsed(row: Row) -> Event:
+    seq, at, kind, subject, body, salt, digest, chunks, *_ = row
+    if chain.digest(salt, body) != digest:  # A changed byte can leave a rule readable, and looser.
+        raise StoreError(f"The ledger's event {seq} is damaged. Restore a backup.")
+    return Event(seq, datetime.fromisoformat(at), Kind(kind), subject, body, derived_in(row) if chunks else None)
+
+
+def derived_in(row: Row) -> Derived:
+    return Derived(*row[-5:])
 
 
 def subjects(database: Queryable, kind: Kind, after: int) -> set[int]:
@@ -237,6 +240,7 @@ def linked_memories(database: Queryable, seq: int) -> list[Row]:
 
 def erase(transaction: Transaction, seqs: Mapping[int, str]) -> None:
     """Deletes the content of events, and says so in the ledger, with the given body for each."""
+    packs.drop(transaction, seqs)
     for table in ("event_bodies", "derived"):
         transaction.run_many(f"DELETE FROM {table} WHERE seq = ?", [(seq,) for seq in seqs])  # noqa: S608
     append(transaction, [NewEvent(Kind.ERASE, STORE_WIDE, body, seq) for seq, body in seqs.items()])

@@ -39,7 +39,13 @@ FORMAT_1 = (
 # It also marks the ledger's `refuse` and `accept` events, which earlier releases cannot read.
 FORMAT_2 = ("CREATE TABLE audit_words (seq INTEGER PRIMARY KEY, words TEXT NOT NULL)", audit_words.add_all)
 
-MIGRATIONS: tuple[tuple[str | Callable[[Transaction], None], ...], ...] = (FORMAT_1, FORMAT_2)
+FORMAT_3 = (
+    """CREATE TABLE packs (
+        namespace TEXT NOT NULL, first_seq INTEGER NOT NULL, last_seq INTEGER NOT NULL, stamp TEXT NOT NULL,
+        checksum INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (namespace, last_seq, first_seq))""",
+)
+
+MIGRATIONS: tuple[tuple[str | Callable[[Transaction], None], ...], ...] = (FORMAT_1, FORMAT_2, FORMAT_3)
 
 
 def migrate(transaction: Transaction, version: int, translated: Callable[[str], str] = str) -> None:

@@ -33,16 +33,15 @@ class VectorIndex(ABC):
         self._later_slots = Growing(np.int64)
         self._row_count = 0
 
-    def extend(self, seqs: Sequence[int], vectors: Sequence[Vectors]) -> None:
-        """Fills the next slots: for each, its ledger position and the vectors of its chunks."""
-        if vectors:
-            starts = self._row_count + np.cumsum([0, *map(len, vectors)])
-            self._add(seqs, np.concatenate(vectors))
-            for place in np.flatnonzero(np.diff(starts) > 1).tolist():
-                self._later_rows.extend(range(starts[place] + 1, starts[place + 1]))
-                self._later_slots.extend([len(self._first_row) + place] * (len(vectors[place]) - 1))
-            self._first_row.extend(starts[:-1])
-            self._row_count = int(starts[-1])
+    def extend(self, seqs: Sequence[int], chunks: NDArray[np.integer], rows: Vectors) -> None:
+        """Fills the next slots. Each has a ledger position, and as many of the rows as it has chunks."""
+        starts = self._row_count + np.cumsum(chunks) - chunks
+        self._add(seqs, rows)
+        for place in np.flatnonzero(chunks > 1).tolist():
+            self._later_rows.extend(range(starts[place] + 1, starts[place] + chunks[place]))
+            self._later_slots.extend([len(self._first_row) + place] * (chunks[place] - 1))
+        self._first_row.extend(starts)
+        self._row_count += len(rows)
 
     def scores(self, query: Vectors, wanted: Wanted | None = None) -> tuple[Vectors, Vectors]:
         """The cosine of each slot's best chunk, and the cosine of every chunk."""

@@ -50,7 +50,7 @@ def test_every_query(guard, turns):
 def test_an_older_store_gains_its_search(guard, turns):
     database = guard._store.database
     with database.write() as transaction:
-        transaction.run("DROP TABLE audit_words")
+        transaction.run("DROP TABLE audit_words, packs")
         transaction.run("UPDATE store_format SET version = 1")
     database._migrate()
     assert [record.id for record in guard.audit.list(search="wifi")] == [turns["verify_first"].id]

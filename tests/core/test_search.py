@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
-from memguard.index.lexical import K1, B, LexicalIndex
+from memguard.index.lexical import K1, B, LexicalIndex, Postings
 from memguard.words import sentences, terms
 from tests.core.support import seeded
 
@@ -27,8 +27,8 @@ class PositiveBM25(BM25Okapi):
 def test_bm25_equals_an_independent_implementation(documents, query, cut):
     """Built in two steps, the index scores as rank-bm25 does, and only matches score above zero."""
     index = LexicalIndex()
-    index.extend(documents[:cut])
-    index.extend(documents[cut:])
+    index.extend(Postings.of(documents[:cut]))
+    index.extend(Postings.of(documents[cut:]))
     scores = index.scores(query)
     np.testing.assert_allclose(scores, PositiveBM25(documents, k1=K1, b=B).get_scores(set(query)), rtol=1e-4)
     assert list(scores > 0) == [not set(query).isdisjoint(document) for document in documents]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memguard import MemGuard, Policy, models, words
 from memguard.arrays import best, leading
-from memguard.index.lexical import K1, B, LexicalIndex
+from memguard.index.lexical import K1, B, LexicalIndex, Postings
 from memguard.index.loading import collector_paused
 from memguard.policy import serialised
 from memguard.storage.vectors import ExactIndex
@@ -47,7 +47,7 @@ def test_the_best_rows_are_those_of_a_full_sort(size, share):
 @given(DOCUMENTS, st.lists(st.sampled_from("abcdefz"), max_size=4))
 def test_batched_scores_are_bm25(documents, asked):
     index = LexicalIndex()
-    index.extend(documents)
+    index.extend(Postings.of(documents))
     usual = max(1, sum(map(len, documents))) / len(documents)
 
     def bm25(document, terms):
@@ -61,9 +61,9 @@ def test_batched_scores_are_bm25(documents, asked):
 
 def test_marks_keep_up_with_new_documents():
     index, marked = LexicalIndex(), frozenset({"quit"})
-    index.extend([["quit"], ["play"]])
+    index.extend(Postings.of([["quit"], ["play"]]))
     assert index.marks(marked).tolist() == [True, False]
-    index.extend([["play"], ["tennis", "quit"]])
+    index.extend(Postings.of([["play"], ["tennis", "quit"]]))
     assert index.marks(marked).tolist() == [True, False, False, True]
 
 
@@ -71,15 +71,15 @@ def test_marks_keep_up_with_new_documents():
 def test_the_scan_in_bytes_is_close_to_the_true_cosines(count, width):
     rows = models.unit(np.random.default_rng(0).normal(size=(count, width)))
     index = ExactIndex()
-    index.extend(range(count), list(rows[:, None]))
+    index.extend(range(count), np.ones(count, int), rows)
     assert index.scores(rows[0])[0] == pytest.approx(rows @ rows[0], abs=0.01 if width < 100 else 0.003)
 
 
 def test_a_memory_scores_as_its_best_chunk():
     axes = np.eye(4, dtype=np.float32)
     index = ExactIndex()
-    index.extend([1, 2], [axes[:1], axes[1:3]])
-    index.extend([3], [axes[[3, 0, 2]]])
+    index.extend([1, 2], np.array([1, 2]), axes[:3])
+    index.extend([3], np.array([3]), axes[[3, 0, 2]])
     by_slot, by_chunk = index.scores(models.unit(np.array([0, 0, 4, 3])))
     assert by_slot == pytest.approx([0, 0.8, 0.8], abs=0.01)
     assert [index.best_chunk(slot, by_chunk) for slot in range(3)] == [0, 1, 2]

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from memguard.arrays import Scores
 from memguard.models import Vectors, unit
-from memguard.reading import wordpieces
 from memguard.reading.encoder import sigmoid
 from memguard.reading.talk.weights import layer, weights
 from memguard.reading.types import Purport
-from memguard.reading.word_vectors import piece_vectors
+from memguard.reading.word_vectors import pieces_and_vectors
 from memguard.words import STOP_WORDS, terms
 
 LINKS = ("change", "forget", "lift")
@@ -37,12 +37,9 @@ class Wording:
     def of(cls, text: str) -> Wording:
         text = text[:_LOOKED_AT]
         distinct = [word for word in dict.fromkeys(_WORD.findall(text.lower())) if word not in STOP_WORDS]
-        joined = " ".join(word for word in distinct if word.isascii() and word.isalpha()) or "the"
-        ids, offsets = wordpieces.encode(joined)
-        starts = [place for place, (start, _) in enumerate(offsets[1:-1]) if not start or joined[start - 1] == " "]
-        pieces = np.array(ids[1:-1])
+        pieces, starts, vectors = pieces_and_vectors([word for word in distinct if word.isascii() and word.isalpha()])
         return cls(
-            unit(np.add.reduceat(piece_vectors(pieces), starts)),
+            vectors,
             np.maximum.reduceat(weights()["rarity"][pieces], starts),
             frozenset(terms(text)),
             frozenset(word for word in distinct if not word.isalpha()),
@@ -63,19 +60,60 @@ class Side:
     vector: Vectors | None
 
 
-def link_features(later: Side, earlier: Side, *, adjacent: bool) -> list[float]:
-    """`adjacent` says that the earlier turn was the speaker's last, a moment ago. Changing this means fitting again."""
+def link_features(later: Side, earlier: Sequence[Side], *, adjacent: Sequence[bool]) -> Vectors:
+    """A row for each earlier turn. Changing this means fitting again.
+
+    `adjacent` says of each that it was the speaker's last, a moment ago.
+    """
+    new, olds = later.wording, [side.wording for side in earlier]
+    # Each text's words take one row, padded with words that weigh nothing and are like nothing.
+    lengths = np.array([len(old.rarity) for old in olds])
+    real = np.arange(lengths.max()) < lengths[:, None]
+    words, rarity = np.concatenate([old.words for old in olds]), np.zeros(real.shape, np.float32)
+    rarity[real] = np.concatenate([old.rarity for old in olds])
+    alike = np.full((*real.shape, len(new.words)), -1, np.float32)
+    alike[real] = np.einsum("ad,bd->ab", words, new.words)
+    means = unit(np.array([np.einsum("a,ad->d", own.rarity, own.words) for own in (new, *olds)]))
+    measured = [
+        *_cosines(later.vector, [side.vector for side in earlier]),
+        3 * (means[1:] * means[0]).sum(axis=1),
+        *_coverage(alike.max(axis=1), new.rarity[None]),
+        *_coverage(alike.max(axis=2), rarity),
+        2 * np.where(alike < 0.95, alike, 0).max(axis=(1, 2)),
+    ]
+    counted = [_counted(later, side, adjacent=beside) for side, beside in zip(earlier, adjacent, strict=True)]
+    return np.concatenate([np.array(measured).T, counted], axis=1, dtype=np.float32)
+
+
+def link_chances(link: str, rows: Vectors) -> list[float]:
+    """For each row of `link_features`, the chance of that one of LINKS."""
+    logits = layer("links", np.tanh(layer("pair", rows))) + layer("direct", rows)
+    chances: list[float] = sigmoid(logits[:, LINKS.index(link)]).tolist()
+    return chances
+
+
+def _cosines(new: Vectors | None, olds: Sequence[Vectors | None]) -> list[Scores]:
+    """As they are, and without the directions that tell only the manner of speaking."""
+    if new is None:
+        return [np.full(len(olds), value, np.float32) for value in (0, 0, 1)]
+    both, manners = np.array([new, *olds]), weights()["manners"]
+    subjects = unit(both - np.einsum("tm,md->td", np.einsum("td,md->tm", both, manners), manners))
+    return [3 * (both[1:] * new).sum(axis=1), 4 * (subjects[1:] * subjects[0]).sum(axis=1), np.zeros(len(olds))]
+
+
+def _coverage(best: Vectors, rarity: Vectors) -> list[Scores]:
+    """For each row: how well one text's words are met in the other, and how much of it is met by nothing."""
+    met = np.sort(np.concatenate([np.maximum(best - 0.2, 0) * rarity, np.zeros((len(best), 1))], axis=1))
+    unmet = (rarity * (best < 0.35)).sum(axis=1)
+    return [3 * met[:, -1], 3 * met[:, -2], 3 * (best * rarity).sum(axis=1) / rarity.sum(axis=1), np.log1p(unmet)]
+
+
+def _counted(later: Side, earlier: Side, *, adjacent: bool) -> list[float]:
     new, old = later.wording, earlier.wording
-    alike, shared = new.alike(old), new.terms & old.terms
-    means = [unit((own.words * own.rarity[:, None]).sum(axis=0)) for own in (new, old)]
+    shared = len(new.terms & old.terms)
     return [
-        *_cosines(later.vector, earlier.vector),
-        3 * float((means[0] * means[1]).sum()),
-        *_coverage(alike.max(axis=1), new.rarity),
-        *_coverage(alike.max(axis=0), old.rarity),
-        2 * float(np.where(alike < 0.95, alike, 0).max()),
-        min(len(shared), 4) / 2,
-        *(2 * len(shared) / max(1, len(own.terms)) for own in (new, old)),
+        min(shared, 4) / 2,
+        *(2 * shared / max(1, len(own.terms)) for own in (new, old)),
         *(math.log1p(len(own.terms)) / 2 for own in (new, old)),
         *_overlap(new.numbers, old.numbers),
         *_overlap(new.names, old.names),
@@ -86,32 +124,6 @@ def link_features(later: Side, earlier: Side, *, adjacent: bool) -> list[float]:
         earlier.purport.change,
         earlier.purport.private,
     ]
-
-
-def link_chances(link: str, rows: Sequence[Sequence[float]]) -> list[float]:
-    """For each row of `link_features`, the chance of that one of LINKS."""
-    if not rows:
-        return []
-    inputs = np.array(rows, dtype=np.float32)
-    logits = layer("links", np.tanh(layer("pair", inputs))) + layer("direct", inputs)
-    chances: list[float] = sigmoid(logits[:, LINKS.index(link)]).tolist()
-    return chances
-
-
-def _cosines(new: Vectors | None, old: Vectors | None) -> list[float]:
-    """As they are, and without the directions that tell only the manner of speaking."""
-    if new is None or old is None:
-        return [0, 0, 1]
-    both, manners = np.stack([new, old]), weights()["manners"]
-    subjects = unit(both - np.einsum("tm,md->td", np.einsum("td,md->tm", both, manners), manners))
-    return [3 * float((new * old).sum()), 4 * float(subjects.prod(axis=0).sum()), 0]
-
-
-def _coverage(best: Vectors, rarity: Vectors) -> list[float]:
-    """How well one text's words are met in the other, and how much of it is met by nothing."""
-    second, first = np.sort(np.append(np.maximum(best - 0.2, 0) * rarity, 0))[-2:].tolist()
-    unmet = float(rarity[best < 0.35].sum())
-    return [3 * first, 3 * second, 3 * float((best * rarity).sum() / rarity.sum()), math.log1p(unmet)]
 
 
 def _overlap(new: frozenset[str], old: frozenset[str]) -> list[float]:
