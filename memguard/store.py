@@ -15,7 +15,7 @@ from memguard.forking import ForkSafeLock, Rank
 from memguard.index import embedder_check
 from memguard.index.documents import DocumentReader
 from memguard.index.entry import Entry
-from memguard.index.loading import Source, fill
+from memguard.index.loading import Source, fill, pack
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
 from memguard.index.view import ONLOOKER, View
@@ -131,6 +131,10 @@ class Store:
             if entry := space.by_id.get(memory_id):
                 return entry
         raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
+
+    def pack(self, namespace: str, seqs: Sequence[int]) -> None:
+        with self.locked([namespace]) as [space]:
+            pack(space, self._source, seqs, self._generation)
 
     def masked_reason(self, namespaces: Sequence[str], reason: str) -> str:
         """Auditors see the reason that someone gives for a change, so it loses every namespace's guarded values."""

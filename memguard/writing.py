@@ -14,6 +14,7 @@ from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Derived, Kind, NewEvent
 from memguard.store import Store
 from memguard.validation import checked_name
+from memguard.working_ahead import work_ahead
 
 
 def as_memories(records: Iterable[MemoryLike], namespace: str | None = None) -> list[Memory]:
@@ -42,6 +43,7 @@ def add(store: Store, memories: Sequence[Memory], progress: Progress | None = No
     derived = derive(memories, store.embedder, store.reader, progress)
     with store.database.write() as transaction:
         append(store, transaction, memories, derived)
+    work_ahead(store, memories)
 
 
 def check(database: Queryable, memories: Sequence[Memory]) -> None:

@@ -30,6 +30,7 @@ from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 from memguard.validation import checked_name
+from memguard.working_ahead import work_ahead
 
 
 def export(store: Store, path: str | os.PathLike[str], namespace: str | None) -> int:
@@ -112,6 +113,7 @@ def restore(store: Store, memories: Sequence[Memory], history: History, progress
             _append(transaction, change)
             times += [change.at] * (events.position(transaction) - start - len(times))
         events.backdate(transaction, start, times)
+    work_ahead(store, memories)
     return changes
 
 

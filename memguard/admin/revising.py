@@ -20,6 +20,7 @@ from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 from memguard.validation import Frozen
 from memguard.words import sentences
+from memguard.working_ahead import work_ahead
 
 _NO_LABELS = {"id", "text", "source", "metadata", "supersedes", "status", "created_at"}
 _ON_RULES = ("narrow", "suspend")
@@ -101,6 +102,7 @@ def revise(store: Store, memories: Sequence[Memory], *, dry_run: bool, progress:
             # One may have been undone while the models ran.
             handovers = [h for h in handovers if events.namespace_of_standing_change(transaction, h.overrule.id)]
             events.append(transaction, [event for handover in handovers for event in _events(handover, seqs)])
+        work_ahead(store, memories)
     made = [handover for handover in handovers if handover.overrule.effect != "mask"]
     return Revision(
         kept=tuple(handover.overrule for handover in made if handover.copies),

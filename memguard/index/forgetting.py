@@ -58,7 +58,7 @@ def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
     """Where the request spells a value out, the turns that hold it, provided that its speaker had said it."""
     text = request.memory.text
     for value in (*_figures(text), *_QUOTED.findall(text)):
-        holders = _holding(space, value)
+        holders = list(_holding(space, value))
         own = [e for e in holders if person_of(e) == person_of(request) and e.order < request.order]
         if own:
             yield from (entry for entry in holders if _repeats(entry, own[0], request))
@@ -95,10 +95,10 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
     figures = [value for value in _figures(text) if not asked.issuperset(terms(value))]
     for value in figures or [name for name in _NAME.findall(text) if told.intersection(terms(name))]:
         holders = _holding(space, value)
-        if figures or holders[:1] == [turn]:
+        if figures or next(holders, None) is turn:
             yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
     if len(told) >= 3:
-        shared = np.sum([space.lexical.scores([term]) > 0 for term in told], axis=0)
+        shared = np.bincount(space.lexical.hits(told).slots)
         alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0]]
         own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
         yield from own if len(own) <= _FEW else ()
@@ -130,12 +130,13 @@ def _figures(text: str) -> list[str]:
     return [figure for figure in _FIGURE.findall(text) if len(figure) >= 3 and not _YEAR.fullmatch(figure)]
 
 
-def _holding(space: Namespace, value: str) -> list[Entry]:
+def _holding(space: Namespace, value: str) -> Iterator[Entry]:
     """In order of time, the memories that hold a value, with or without its separators."""
     parts = _JOINT.split(value.casefold())
     spellings = [value, "".join(parts), *([f"{int(value):,}"] if value.isdecimal() and len(value) < 16 else [])]
-    slots = {int(slot) for own in spellings if terms(own) for slot in space.lexical.holding_all(terms(own))}
+    each = (space.lexical.holding_all(terms(own)) for own in spellings if terms(own))
+    slots = np.unique(np.concatenate([np.zeros(0, np.intp), *each]))
     spaced = r"[\W_]{0,2}".join(map(re.escape, "".join(parts)))
     pattern = re.compile(rf"(?<![^\W_])(?<!\d[,.]){spaced}(?![^\W_]|,\d)", re.IGNORECASE)
-    holders = (space.entries[slot] for slot in slots)
-    return sorted((entry for entry in holders if pattern.search(entry.memory.text)), key=lambda entry: entry.order)
+    holders = (space.entries[slot] for slot in slots[space.times.view[slots].argsort(kind="stable")])
+    return (entry for entry in holders if pattern.search(entry.memory.text))

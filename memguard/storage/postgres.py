@@ -150,7 +150,7 @@ class PostgresDatabase:
             try:
                 connection.execute("SET client_min_messages = warning")
                 connection.execute(
-                    "VACUUM (TRUNCATE false) event_bodies, derived, audit_bodies, audit_tags, audit_words"
+                    "VACUUM (TRUNCATE false) event_bodies, derived, packs, audit_bodies, audit_tags, audit_words"
                 )
             finally:
                 connection.remove_notice_handler(note)
