@@ -99,7 +99,7 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
             yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
     if len(told) >= 3:
         shared = np.bincount(space.lexical.hits(told).slots)
-        alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0]]
+        alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0].tolist()]
         own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
         yield from own if len(own) <= _FEW else ()
 
