@@ -70,7 +70,7 @@ def with_reading(derived: Derived, memory: Memory, embedder: Embedder, reader: R
     reading, vectors = reader.read(memory, thorough=may_have_withheld(derived.reading))
     gist = vector_of(gist_of(derived)) if embedder is default_embedder() else None
     reading, vectors = with_purport(memory, reading, vectors, reader, gist)
-    examples = [one.vector for one in reader.encoder.encode(_examples(memory))]
+    examples = [reader.encoder.encode([text])[0].vector for text in _examples(memory)]
     return replace(
         derived,
         reader="" if reading.unread else reading_version(reader),  # No version, so that each load tries again.
