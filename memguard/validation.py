@@ -36,7 +36,7 @@ def in_utc(moment: datetime) -> datetime:
         raise ValueError("is outside the years 1 to 9999") from None
 
 
-def _with_zone(moment: datetime) -> datetime:
+def with_zone(moment: datetime) -> datetime:
     """Keeps the offset, which says what day it was for the speaker. ISO 8601 cannot store one with seconds."""
     universal, offset = in_utc(moment), moment.utcoffset()
     return moment.astimezone(timezone(offset)) if offset and not offset.seconds % 60 else universal
@@ -64,7 +64,7 @@ def _no_bare_year(value: object) -> object:
 
 
 Moment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(in_utc)]
-LocalMoment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(_with_zone)]
+LocalMoment = Annotated[datetime, BeforeValidator(_no_bare_year), AfterValidator(with_zone)]
 Name = Annotated[
     str,
     StringConstraints(max_length=limits.NAME_CHARACTERS),

@@ -5,29 +5,42 @@ from __future__ import annotations
 import hmac
 import json
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from memguard.admin.quotations import words
 from memguard.memory import Memory
 from memguard.storage import events
 from memguard.storage.events import Kind
 from memguard.store import Store
+from memguard.validation import in_utc
 
 
 def tombstone(key: bytes, namespace: str, memory: Mapping[str, Any]) -> str:
     """The body of the event that erases a memory, from the memory's own body."""
-    return events.as_body(content=_content(key, namespace, memory), id=_digest(key, namespace, memory["id"]))
+    return events.as_body(content=_content(key, namespace, _in_utc(memory)), id=_digest(key, namespace, memory["id"]))
 
 
 def erased(store: Store, memories: Sequence[Memory]) -> list[bool]:
     gone = {json.loads(body).get("content") for _, _, _, body, _ in events.changes(store.database, Kind.ERASE)} - {None}
     bodies = ((m.namespace, m.model_dump(mode="json", include={"text", "speaker", "created_at"})) for m in memories)
-    return [_content(store.key, *body) in gone for body in bodies] if gone else [False] * len(memories)
+    if not gone:
+        return [False] * len(memories)
+    # A store of format 2 may hold the digest of a time as it was written, with its offset.
+    return [any(_content(store.key, name, own) in gone for own in (_in_utc(body), body)) for name, body in bodies]
 
 
 def had_id(store: Store, seq: int, namespace: str, memory_id: str) -> bool:
     bodies = events.bodies_about(store.database, seq, Kind.ERASE)
     return any(json.loads(body).get("id") == _digest(store.key, namespace, memory_id) for body in bodies)
+
+
+def _in_utc(memory: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A turn is the same in whatever zone its time is written."""
+    said_at = memory.get("created_at")
+    return {**memory, "created_at": said_at and to_jsonable_python(in_utc(datetime.fromisoformat(said_at)))}
 
 
 def _content(key: bytes, namespace: str, memory: Mapping[str, Any]) -> str:

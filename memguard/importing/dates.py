@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from dateutil import parser, tz
 
 from memguard.importing.rows import DateOrder
+from memguard.validation import with_zone
 
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -27,7 +28,7 @@ def order_shown(values: Iterable[object]) -> DateOrder | None:
 
 
 def to_iso(value: object, order: DateOrder | None) -> str:
-    """`value` as an ISO 8601 time in UTC, which is also what a time with no zone is taken to be.
+    """`value` as an ISO 8601 time with its own offset, which says what day it was. One with no zone is in UTC.
 
     Raises:
         ValueError: It is not one certain date. The message continues a sentence that names the field.
@@ -35,7 +36,7 @@ def to_iso(value: object, order: DateOrder | None) -> str:
     text = " ".join(str(value).split())
     moment = _from_number(text) or _from_words(_year_first(text, order))
     try:
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).isoformat()
+        return with_zone(moment).isoformat()
     except (OverflowError, ValueError):
         raise ValueError("is out of range; write it as 2024-02-01") from None
 

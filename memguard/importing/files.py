@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
@@ -28,6 +29,7 @@ from memguard.importing.syntax import parse_json, parse_yaml
 from memguard.importing.tables import parse_table
 from memguard.items.copying import Copied
 from memguard.memory import TRUST_RANK, Memory
+from memguard.validation import in_utc
 
 _FORMATS: dict[str, Format] = {
     ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
@@ -191,9 +193,11 @@ def _entry(record: dict[str, Any], row: Row, options: ReadOptions) -> Entry:
 
 def derive_id(record: dict[str, Any], follows: str = "") -> str:
     """An id from what was said, by whom and when. The file's name, format and order play no part."""
+    said_at = record.get("created_at")
     parts = [
         record["text"].split(),
-        *(record.get(name) for name in ("speaker", "thread", "created_at")),
+        *(record.get(name) for name in ("speaker", "thread")),
+        said_at and in_utc(datetime.fromisoformat(said_at)).isoformat(),  # One moment, in whatever zone it is written.
         follows,
         *([record["private_to"]] if "private_to" in record else []),  # Two people may keep the same words.
     ]

@@ -10,6 +10,7 @@ from typing import Any
 
 from memguard.importing.files import Contents, Entry
 from memguard.memory import DEFAULT_NAMESPACE, Memory
+from memguard.validation import in_utc
 
 KEY = "memguard_file"
 
@@ -60,7 +61,9 @@ def with_origin(memory: Memory, origin: dict[str, Any], **fields: Any) -> Memory
 
 def _marked(entry: Entry, places: Places, *, replaced: bool) -> Entry:
     memory = entry.memory
-    labels = memory.model_dump(mode="json", exclude={"text", "source", "metadata"}, exclude_defaults=True)
+    # The same moment in another zone is no edit.
+    universal = memory.model_copy(update={"created_at": memory.created_at and in_utc(memory.created_at)})
+    labels = universal.model_dump(mode="json", exclude={"text", "source", "metadata"}, exclude_defaults=True)
     origin: dict[str, Any] = {
         "places": places.of(entry.place.file),
         "digest": _digest(memory.text.split(), labels, replaced),

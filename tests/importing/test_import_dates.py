@@ -1,5 +1,7 @@
 """Dates are read in many spellings, and never guessed."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from memguard.importing.dates import to_iso
@@ -15,7 +17,7 @@ from memguard.importing.dates import to_iso
 )  # fmt: skip
 def test_spellings(written):
     """Each spelling is the same moment."""
-    assert to_iso(written, None) == "2024-02-13T00:00:00+00:00"
+    assert datetime.fromisoformat(to_iso(written, None)) == datetime(2024, 2, 13, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
