@@ -33,13 +33,20 @@ def own_rules(space: Namespace, caller: Caller, now: datetime) -> RuleIndex | No
 def lifted_by(space: Namespace, instruction: Entry, at: datetime) -> Entry | None:
     """The turn in which its speaker took an instruction back."""
     for turn in space.people.by_name[person_of(instruction)].lifts:
-        counts = not (
-            turn.retracted or turn.memory.is_upcoming(at) or space.grants.reading_overruled_by(turn.memory.id, at)
-        )
         lifts = turn.reading.purport.lift if turn.reading.purport else 0
-        if counts and lifts * concerned(space, turn, "lift").get(instruction, 0) >= _LIFTED:
+        if lifts * concerned(space, turn, "lift").get(instruction, 0) >= _LIFTED and _counts(space, turn, at):
             return turn
     return None
+
+
+def _counts(space: Namespace, lift: Entry, at: datetime) -> bool:
+    """An instruction is lifted only for as long as the turn that lifts it stands."""
+    memory = lift.memory
+    if lift.retracted or memory.declared_retired or memory.is_upcoming(at) or memory.has_expired(at):
+        return False
+    if any(not (isinstance(later, Entry) and later.memory.is_upcoming(at)) for later in space.replacements(lift)):
+        return False
+    return not space.grants.reading_overruled_by(memory.id, at)
 
 
 def _as_rules(entry: Entry) -> Iterator[Rule]:
