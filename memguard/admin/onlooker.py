@@ -9,6 +9,7 @@ from itertools import groupby
 
 from memguard import excerpts, limits
 from memguard.admin.history import Version, versions
+from memguard.admin.private_memories import without_private
 from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.decision import ReasonCode
 from memguard.gate.inputs import Evidence, Range
@@ -70,13 +71,13 @@ class Onlooker:
         return {text: masked(text, ranges) for text, ranges in found.items()}
 
     def remasked(self, records: Sequence[Record]) -> list[Record]:
-        """Also masks the values that the store came to know after the records were written."""
+        """Also masks the values that the store came to know later, and the memories that are private to a person."""
         typed = self.masked(text for record in records for text in _typed_texts(record))
         result: list[Record] = []
         for namespaces, run in groupby(records, lambda record: record.namespaces):
             with self.store.view(namespaces) as view:
                 hide = cache(partial(_hidden, Masker(view)))
-                result += [_remasked(record, typed, Masker(view), hide) for record in run]
+                result += [_remasked(without_private(record, view), typed, Masker(view), hide) for record in run]
         return result
 
     def rehearse(self, request: Request, policy: Policy | None) -> Record:

@@ -5,7 +5,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 
 from langchain_memguard import MemGuardMiddleware
-from memguard import MemGuard
+from memguard import HIDDEN, MemGuard
 from tests.conversations.helping import actions, ids, turn
 from tests.guarantees.support import run_agent, tool_named
 from tests.langchain_integration.scripting import calls
@@ -276,3 +276,39 @@ def test_an_allergy_that_comes_up_stays_out_of_the_log(guard):
     decision = guard.recall("Which painkiller should I buy?", caller="Ana")
     assert "penicillin" in decision.context
     assert "penicillin" not in guard.audit.show(decision.id).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("labels", "later"),
+    [
+        ({"expires_at": "2025-03-01"}, []),
+        ({}, [turn("instead", "I like window seats.", "2025-03-01", supersedes="lift")]),
+    ],
+    ids=["expired", "replaced"],
+)
+def test_a_rule_holds_again_when_its_lifting_ends(guard, labels, later):
+    lift = turn("lift", "Red-eye flights are fine now, you can book them again.", "2025-02-01", **labels)
+    guard.add_many([turn("rule", NO_RED_EYE, "2025-01-01"), lift, *later])
+    actions_ = [guard.check_call(*RED_EYE, caller="Ana", now=f"2025-0{month}-15").action for month in (1, 2, 3)]
+    assert actions_ == ["block", "answer", "block"]
+    assert guard.versions("rule")[0].state == "current"
+
+
+def test_private_words_stay_out_of_the_log(guard, tmp_path):
+    said = ["Never book a hotel above 340 a night.", "My cat is called Miso.", "Miso's tag PIN is 482913. She is shy."]
+    guard.add_many([turn(str(n), text, private_to="Ana") for n, text in enumerate(said)])
+    guard.add("The cat flap is at the back.")
+    document = {"text": "The cat sitter is Quillon.", "private_to": "Ana"}
+    stop = guard.check_call("book_hotel", {"price_per_night": 900}, caller="Ana")
+    guard.check_call("book_hotel", {"price_per_night": 90}, caller="Ana")
+    asked = guard.recall("What is my cat called, and what is her tag?", caller="Ana")
+    wrapped = guard.screen("Who is the cat sitter?", [document], caller="Ana")
+    assert ("340" in stop.context, "shy" in asked.context, "Quillon" in wrapped.context) == (True, True, True)
+
+    guard.audit.export(tmp_path / "log.jsonl")
+    records = [*guard.audit.list(), guard.audit.rehearse("What is my cat called?", caller="Ana")]
+    log = (tmp_path / "log.jsonl").read_text() + "".join(record.model_dump_json() for record in records)
+    assert [word for word in (" 340", "Miso", "shy", "Quillon") if word in log + str(guard.audit.report())] == []
+    assert guard.audit.show(stop.id).shown == stop.context.replace(said[0], HIDDEN)
+    assert "cat flap" in guard.audit.show(asked.id).shown
+    assert not guard.audit.replay().changed
