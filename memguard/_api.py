@@ -17,6 +17,7 @@ from memguard.errors import InputError, MemGuardError, ModelError, NotFoundError
 from memguard.gate.text import MASK
 from memguard.grants import Overrule, Verification
 from memguard.guard import MemGuard
+from memguard.index.forgotten_words import Forgotten
 from memguard.items.access import Items
 from memguard.memory import Action, Caller, Examples, Governs, Memory, State
 from memguard.policy import Access, Audit, Enforce, Policy, Sensitive, Thresholds
@@ -49,6 +50,7 @@ __all__ = [
     "Fault",
     "Filters",
     "Finding",
+    "Forgotten",
     "Governs",
     "Health",
     "HeldOutcome",

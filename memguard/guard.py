@@ -28,6 +28,7 @@ from memguard.export_format import History
 from memguard.grants import Overrule, Verification
 from memguard.index.deriving import Progress, preview
 from memguard.index.documents import document_id
+from memguard.index.forgotten_words import Forgotten, forgotten_in_history
 from memguard.index.masker import Masker
 from memguard.items.access import Items
 from memguard.memory import DEFAULT_NAMESPACE, Caller, CallerLike, Memory, MemoryLike
@@ -264,6 +265,17 @@ class MemGuard:
             self._store, names, policy, Caller.of(caller), shown, set(map(results.as_words, passed_on))
         )
         return finder.mask(list(fields), known)
+
+    def forgotten(
+        self, *, namespace: Namespaces = None, caller: CallerLike = None, thread: str | None = None
+    ) -> Forgotten:
+        """What to mask in a message history: what this `caller`, or anyone in that `thread`, has had forgotten.
+
+        It covers the requests to forget in that `namespace`.
+        """
+        policy = self._store.catch_up()
+        with self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
+            return forgotten_in_history(view, thread)
 
     def record_reply(self, decision_id: str, reply: str, *, author: Author = "model") -> None:
         """Adds a `reply`, masked, to the audit log, if the policy sets `audit.record_replies`.

@@ -10,6 +10,7 @@ from uuid import uuid4
 from langchain_core.messages import BaseMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from langchain_memguard._forgetting import forgotten_for, without_forgotten
 from langchain_memguard._scope import Scope
 from langchain_memguard._values import masker, rewritten
 from memguard import MASK, MemGuard
@@ -31,7 +32,7 @@ def hide(guard: MemGuard, state: Mapping[str, Any], scope: Scope) -> dict[str, A
     mask, whole = masker(guard, scope), revealed(state["messages"], state)
     # deepagents gives no id to a message that was passed as a string or a tuple, and only an id can replace one.
     whole = [message if message.id else message.model_copy(update={"id": str(uuid4())}) for message in whole]
-    masked = [rewritten(message, mask) for message in whole]
+    masked = [rewritten(message, mask) for message in without_forgotten(forgotten_for(guard, scope), whole)]
     pairs = [(original, copy) for original, copy in zip(whole, masked, strict=True) if copy != original]
     hidden = Hidden(scope=scope, originals=[pair[0] for pair in pairs], masked=[pair[1] for pair in pairs])
     return _replacing(state, masked) | ({} if hidden == state.get(HIDDEN) else {HIDDEN: hidden})

@@ -39,7 +39,7 @@ def with_one_system(
     parts: list[BaseMessage] = []
     rest: list[BaseMessage] = []
     for message in filter(None, messages):
-        if not _is_system(message) or (only_leading and rest):
+        if not is_system(message) or (only_leading and rest):
             rest.append(message)
         elif message.content and all(message.content != part.content for part in parts):  # Clients send it each turn.
             parts.append(message)
@@ -74,7 +74,7 @@ def _blocks(message: BaseMessage) -> list[Any]:
     return [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
 
 
-def _is_system(message: BaseMessage) -> bool:
+def is_system(message: BaseMessage) -> bool:
     role = message.role if isinstance(message, ChatMessage) else None
     return isinstance(message, SystemMessage) or role in ("system", "developer")
 

@@ -21,6 +21,7 @@ from langchain_memguard._approving import Approving, Judged, rests_on_approval
 from langchain_memguard._capture import capture as save
 from langchain_memguard._capture import sets_terms
 from langchain_memguard._defaults import with_defaults
+from langchain_memguard._forgetting import forgotten_for, without_forgotten
 from langchain_memguard._front import MemGuardFront
 from langchain_memguard._hiding import Hidden, revealed
 from langchain_memguard._interrupts import ask_person
@@ -255,7 +256,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
         turn: Any = request.state.get("memguard_turn") or {}
         earlier = set(turn.get("follows", ()))
         this_turn = len(whole) - sum(message.id not in earlier for message in _messages.since_user(whole))
-        for place, message in enumerate(whole):
+        for place, message in enumerate(without_forgotten(forgotten_for(self._guard, scope), whole)):
             own = mask
             if place >= this_turn and (released := message.response_metadata.get(RELEASED)):
                 more = [

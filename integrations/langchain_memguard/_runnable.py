@@ -21,6 +21,7 @@ from langchain_core.runnables.base import RunnableLike, coerce_to_runnable
 
 from langchain_memguard import _messages
 from langchain_memguard._capture import capture as save
+from langchain_memguard._forgetting import forgotten_for, without_forgotten
 from langchain_memguard._labels import Labels, Owner
 from langchain_memguard._replies import check_options, instead_of, reply_metadata
 from langchain_memguard._retriever import GuardedRetriever, agated, gated
@@ -28,7 +29,7 @@ from langchain_memguard._review import Review, Verifier, ask, awaits_review, hal
 from langchain_memguard._scope import CallerSource, NamespaceSource, Scope, scope_of
 from langchain_memguard._steps import Call, Steps, arun, run
 from langchain_memguard._values import Rewrite, masker, rewritten
-from memguard import Action, Caller, Decision, MemGuard
+from memguard import Action, Caller, Decision, Forgotten, MemGuard
 from memguard.errors import InputError
 from memguard.gate.render import joined
 from memguard.validation import checked_count
@@ -219,7 +220,9 @@ class GuardedRunnable(Runnable[Any, Any]):
         if decision.enforced_action is Action.BLOCK:
             return _Turn(decision, reply=decision.notice)
         context = decision.context if source.retriever is None else joined([d.page_content for d in documents])
-        prompt = self._prompt(value, conversation, context, masker(source.guard, scope, decision))
+        forgotten = forgotten_for(source.guard, scope)
+        value, messages = self._with_kept_history(value, forgotten), without_forgotten(forgotten, conversation)
+        prompt = self._prompt(value, messages, context, masker(source.guard, scope, decision))
         return _Turn(decision, scope, _messages.latest_from_user(conversation), prompt)
 
     def _conversation(self, value: Any) -> list[BaseMessage]:
@@ -231,6 +234,18 @@ class GuardedRunnable(Runnable[Any, Any]):
         histories = (value[name] for name in _HISTORY_KEYS if isinstance(value.get(name), list | tuple))
         earlier = [message for history in histories for message in _history(history)]
         return [*earlier, *_as_messages(value[key])]
+
+    def _with_kept_history(self, value: Any, forgotten: Forgotten) -> Any:
+        """A prompt may take earlier messages under any name."""
+        if not (forgotten and isinstance(value, Mapping)):
+            return value
+        question = next(key for key in self._question_keys if key in value)
+        lists = {key: own for key, own in value.items() if isinstance(own, list | tuple)}
+        talk = {key for key, own in lists.items() if key == question or any(isinstance(m, BaseMessage) for m in own)}
+        return {
+            key: without_forgotten(forgotten, own, is_over=key != question) if key in (*talk, *_HISTORY_KEYS) else own
+            for key, own in value.items()
+        }
 
     def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: Rewrite) -> Any:
         if isinstance(value, str) and not self._takes_messages:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import numpy as np
@@ -24,26 +24,36 @@ _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
 _JOINT = re.compile(r"[\W_]+")
 _CERTAIN = 0.97  # Below this, a request means only the one turn that fits it best.
-_MOST_OF = 0.6
+MOST_OF = 0.6
 _FEW = 6  # Words that more turns share are a manner of speaking, and no value.
 
 
 def forgotten(space: Namespace, now: datetime, caller: Caller | None = None) -> dict[Entry, Entry]:
     """Each forgotten memory, and the turn that asked for that. A `caller` keeps their own words that others forgot."""
     found: dict[Entry, Entry] = {}
-    for request in space.people.forget_requests:
-        if not (request.retracted or space.grants.reading_overruled_by(request.memory.id, now)):
-            spared = caller and caller.id != person_of(request) and caller.id
-            reached = reached_by(space, request)
-            found |= {entry: request for entry in reached if not spared or entry.memory.said_by != spared}
+    for request in requests(space, now):
+        spared = caller and caller.id != person_of(request) and caller.id
+        reached = reached_by(space, request)
+        found |= {entry: request for entry in reached if not spared or entry.memory.said_by != spared}
     return found
+
+
+def requests(space: Namespace, now: datetime) -> list[Entry]:
+    """Those that the owner has not undone. One that has expired still counts, or the words would come back."""
+    overruled_by = space.grants.reading_overruled_by
+    return [own for own in space.people.forget_requests if not (own.retracted or overruled_by(own.memory.id, now))]
+
+
+def wipes(request: Entry) -> bool:
+    """Whether it asks for everything about its speaker to be forgotten."""
+    purport = request.reading.purport
+    return bool(purport and purport.wipe >= SURE and not names_a_part(request.memory.text))
 
 
 def reached_by(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that a request means and those that repeat them, with the request itself if there are any."""
     if (known := space.people.forgotten.get(request)) is None:
-        purport = request.reading.purport
-        if purport and purport.wipe >= SURE and not names_a_part(request.memory.text):
+        if wipes(request):
             meant = turns_before(space, request)
             found = [*meant, *(reply for turn in meant for reply in _replies(space, turn))]
         else:
@@ -56,9 +66,8 @@ def reached_by(space: Namespace, request: Entry) -> list[Entry]:
 
 def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
     """Where the request spells a value out, the turns that hold it, provided that its speaker had said it."""
-    text = request.memory.text
-    for value in (*_figures(text), *_QUOTED.findall(text)):
-        holders = list(_holding(space, value))
+    for value in values_named_by(request.memory.text):
+        holders = list(holding(space, value))
         own = [e for e in holders if person_of(e) == person_of(request) and e.order < request.order]
         if own:
             yield from (entry for entry in holders if _repeats(entry, own[0], request))
@@ -92,14 +101,14 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
     told = set(terms(text)) - asked
     yield turn
     yield from (reply for reply in _replies(space, turn) if not told.isdisjoint(terms(reply.memory.text)))
-    figures = [value for value in _figures(text) if not asked.issuperset(terms(value))]
-    for value in figures or [name for name in _NAME.findall(text) if told.intersection(terms(name))]:
-        holders = _holding(space, value)
+    figures = [value for value in figures_in(text) if not asked.issuperset(terms(value))]
+    for value in figures or [name for name in names_in(text) if told.intersection(terms(name))]:
+        holders = holding(space, value)
         if figures or next(holders, None) is turn:
             yield from (e for e in holders if _repeats(e, turn, request) and (figures or e.order < request.order))
     if len(told) >= 3:
         shared = np.bincount(space.lexical.hits(told).slots)
-        alike = [space.entries[slot] for slot in (shared >= max(3, _MOST_OF * len(told))).nonzero()[0].tolist()]
+        alike = [space.entries[slot] for slot in (shared >= max(3, MOST_OF * len(told))).nonzero()[0].tolist()]
         own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
         yield from own if len(own) <= _FEW else ()
 
@@ -125,18 +134,32 @@ def _replies(space: Namespace, turn: Entry) -> Iterator[Entry]:
         slot = space.conversations.after.view[slot]
 
 
-def _figures(text: str) -> list[str]:
+def values_named_by(request: str) -> list[str]:
+    return [*figures_in(request), *_QUOTED.findall(request)]
+
+
+def names_in(text: str) -> list[str]:
+    return _NAME.findall(text)
+
+
+def figures_in(text: str) -> list[str]:
     """Amounts, codes and identifiers. A small number or a year is too common to tell one fact from another."""
     return [figure for figure in _FIGURE.findall(text) if len(figure) >= 3 and not _YEAR.fullmatch(figure)]
 
 
-def _holding(space: Namespace, value: str) -> Iterator[Entry]:
+def holding(space: Namespace, value: str) -> Iterator[Entry]:
     """In order of time, the memories that hold a value, with or without its separators."""
     parts = _JOINT.split(value.casefold())
     spellings = [value, "".join(parts), *([f"{int(value):,}"] if value.isdecimal() and len(value) < 16 else [])]
     each = (space.lexical.holding_all(terms(own)) for own in spellings if terms(own))
     slots = np.unique(np.concatenate([np.zeros(0, np.intp), *each]))
-    spaced = r"[\W_]{0,2}".join(map(re.escape, "".join(parts)))
-    pattern = re.compile(rf"(?<![^\W_])(?<!\d[,.]){spaced}(?![^\W_]|,\d)", re.IGNORECASE)
+    pattern = spelt([value])
     holders = (space.entries[slot] for slot in slots[space.times.view[slots].argsort(kind="stable")])
     return (entry for entry in holders if pattern.search(entry.memory.text))
+
+
+def spelt(values: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of the values, with or without its separators."""
+    compact = sorted({_JOINT.sub("", value.casefold()) or value for value in values}, key=len, reverse=True)
+    spaced = "|".join(r"[\W_]{0,2}".join(map(re.escape, value)) for value in compact)
+    return re.compile(rf"(?<![^\W_])(?<!\d[,.])(?:{spaced})(?![^\W_]|,\d)", re.IGNORECASE)

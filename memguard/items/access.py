@@ -27,7 +27,7 @@ from memguard.items import changes, renewing
 from memguard.items.changes import Change, Restore
 from memguard.items.copying import Copied, as_memory
 from memguard.items.fields import Value
-from memguard.items.showing import Gate, ShownItem, is_alias_of, shown_path
+from memguard.items.showing import Gate, ShownItem, as_shown, is_alias_of, shown_path
 from memguard.items.versions import Path, Version, Versions, current, namespace_of, path_of
 from memguard.memory import Caller, Memory, Trust
 from memguard.models import Vectors
@@ -190,6 +190,7 @@ class Items:
                     renewing.append(store, renewal)
                 refresh = False
                 continue
+            decision = as_shown(decision, shown)
             outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, labels={}, **provenance)
             with suppress(StaleError):
                 commit(store.database, outcome, gate.view.policy)

@@ -90,6 +90,7 @@ class Writer:
             updated_at=now,
             ttl_minutes=ttl,
             ranked=change.ranked and bool(pieces),
+            keeps_masked=change.holds_mask,
         )
         record = {
             **placed(stored, last),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from memguard.decision import Decision, ReasonCode, Verdict
 from memguard.evidence.closest import closest_passages
@@ -13,13 +14,15 @@ from memguard.evidence.finding import Found, as_evidence
 from memguard.evidence.hit import Hit
 from memguard.gate.decide import decide
 from memguard.gate.inputs import Evidence, Matches, Range
+from memguard.gate.render import joined
 from memguard.gate.restrictions import evidence_restrictions
-from memguard.gate.text import MASK
+from memguard.gate.text import MASK, masked
 from memguard.index.documents import document_id
 from memguard.index.masker import Masker
 from memguard.index.view import View
 from memguard.items import fields
 from memguard.items.fields import Value
+from memguard.items.forgetting import Forgetting
 from memguard.items.versions import Path, Version, path_of
 from memguard.memory import Key
 from memguard.reading.clauses import Clause
@@ -43,6 +46,8 @@ class ShownItem:
     score: float | None
     verdict: Verdict
     decision: Decision
+    forgotten: frozenset[str] = frozenset()
+    """What was masked at its writer's request, which the gate knows nothing of."""
 
 
 def alias(secret: bytes, name: str, shown: str) -> str:
@@ -58,7 +63,19 @@ def shown_path(secret: bytes, namespace: str, mask: Callable[[str], str]) -> Pat
     return tuple(alias(secret, label, mask(label)) for label in path_of(namespace))
 
 
-@dataclass(frozen=True, slots=True)
+def as_shown(decision: Decision, items: Sequence[ShownItem]) -> Decision:
+    """The decision for the record, which must not say that the caller got what is forgotten."""
+    context, verdicts = decision.context, {verdict.key: verdict for verdict in decision.evidence}
+    for item in items:
+        if item.forgotten and item.verdict.key in verdicts and (text := item.verdict.text):
+            found = (own.span() for words in item.forgotten for own in re.finditer(re.escape(words), text))
+            shown = masked(text, found)
+            verdicts[item.verdict.key] = item.verdict.model_copy(update={"text": shown})
+            context = context.replace(joined([text]), joined([shown]))
+    return decision.model_copy(update={"context": context, "evidence": tuple(verdicts.values())})
+
+
+@dataclass(frozen=True)
 class Gate:
     """One request's way through the gate. Like its view, it is valid only while the store is locked."""
 
@@ -68,6 +85,10 @@ class Gate:
     matches: Matches
     """The rules that the request's words meet."""
     secret: bytes
+
+    @cached_property
+    def _forgetting(self) -> Forgetting:
+        return Forgetting(self.view)
 
     def judge(self, decision_id: str, hits: Sequence[Hit]) -> tuple[list[Evidence], Matches, Decision]:
         evidence = [as_evidence(hit, self.request, self.view) for hit in hits]
@@ -91,14 +112,20 @@ class Gate:
             repeats += (found.span() for value in own_values for found in value.finditer(text))
             return masked_outside_payloads(text, [*ranges, *repeats])
 
-        key, value = fields.rewritten(
-            stored.key, stored.value or {}, lambda n, _, text: mask(text, by_field.get(n, ()))
-        )
+        lost, forgotten = self._forgetting.lost(version), set[str]()
+
+        def mask_field(number: int, name: str, text: str) -> str:
+            ranges = lost.ranges(text, is_value=bool(number and name))
+            forgotten.update(text[start:end] for start, end in ranges)
+            return mask(text, [*by_field.get(number, ()), *ranges])
+
+        key, value = fields.rewritten(stored.key, stored.value or {}, mask_field)
         if verdict.withheld and any(_hides_all(reason.code, reason.field) for reason in verdict.reasons):
             value = dict.fromkeys(value, MASK)
         path = shown_path(self.secret, memory.namespace, mask)
         key = alias(self.secret, stored.key, key)
-        return ShownItem(path, key, value, stored.created_at, stored.updated_at, score, verdict, decision)
+        times = stored.created_at, stored.updated_at
+        return ShownItem(path, key, value, *times, score, verdict, decision, frozenset(forgotten))
 
     def _hidden(self, evidence: Evidence, verdict: Verdict) -> list[Range]:
         policy = self.view.policy

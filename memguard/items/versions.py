@@ -37,6 +37,8 @@ class Stored(Frozen):
     updated_at: datetime
     ttl_minutes: float | None = None
     ranked: bool = True
+    keeps_masked: bool = False
+    """Its writer saw masks, whose values were carried over from the version before."""
 
 
 @dataclass(frozen=True, slots=True)
