@@ -52,6 +52,11 @@ def later_changes(space: Namespace, entry: Entry, least: float = 0) -> dict[Entr
     return {turn: own[entry] for turn in telling if entry in (own := concerned(space, turn, "change"))}
 
 
+def lift_chances(space: Namespace, turn: Entry) -> dict[Entry, float]:
+    """For each of the speaker's earlier instructions, however much better another fits."""
+    return {space.by_seq[seq]: chance for seq, chance in _worked_out(space, turn, "lift").items()}
+
+
 def stored_form(space: Namespace, turn: Entry) -> str:
     """The chance that a turn changes each of the nearest earlier ones, and the last position that was considered."""
     return json.dumps([int(space.seqs.view[-1]), [*_worked_out(space, turn, "change").items()]], separators=(",", ":"))

@@ -17,6 +17,8 @@ from memguard.index.sketches import vectors_of
 from memguard.index.traits import asks_to_forget, may_lift, person_of
 from memguard.models import Vectors
 
+Instruction = tuple[Entry, int]
+"""A turn, and one of its passages."""
 _MAY_MATTER = 0.05
 
 
@@ -45,7 +47,7 @@ class Person:
     lifts: list[Entry] = field(default_factory=list)
     safety_facts: Turns = field(default_factory=Turns)
     changes: Turns = field(default_factory=Turns)
-    rules: tuple[tuple[Entry, ...], RuleIndex] | None = None
+    rules: tuple[tuple[Instruction, ...], RuleIndex] | None = None
     """The instructions that stood when they last asked, and their index."""
 
 
@@ -59,6 +61,8 @@ class People:
         """What `links.concerned` has worked out."""
         self.forgotten: dict[Entry, list[Entry]] = {}
         """For each request to forget, what `forgetting.reached_by` has worked out."""
+        self.lifted: dict[Entry, list[Instruction]] = {}
+        """What each turn takes back, as `own_rules` has worked it out."""
         self._latest = -math.inf
 
     def extend(self, columns: Columns) -> None:
@@ -66,6 +70,7 @@ class People:
         self.forgotten.clear()
         if rows["time"].min() < self._latest:  # One arrived late, so a later turn may have meant it.
             self.links.clear()
+            self.lifted.clear()
         self._latest = max(self._latest, rows["time"].max())
         self.safety.extend(rows["safety"])
         for name, places in columns.groups("person"):
