@@ -13,7 +13,7 @@ from memguard.index.entry import Entry
 from memguard.index.links import concerned, later_changes, turns_before
 from memguard.index.namespace import Namespace
 from memguard.index.traits import person_of
-from memguard.memory import Caller
+from memguard.memory import ROLES, UNNAMED, Caller
 from memguard.reading.talk.turns import names_a_part
 from memguard.reading.types import LIKELY, SURE
 from memguard.words import terms
@@ -22,6 +22,7 @@ _FIGURE = re.compile(r"\w*\d\w*(?:[-,.:/]\w+)*|(?:[^\W\d]+-)+\w*\d[\w-]*")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!\w)""")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
+_WHOSE = re.compile(r"(\w+)['’]s\b")
 _JOINT = re.compile(r"[\W_]+")
 _CERTAIN = 0.97  # Below this, a request means only the one turn that fits it best.
 MOST_OF = 0.6
@@ -75,7 +76,13 @@ def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
 
 def _meant(space: Namespace, request: Entry) -> list[Entry]:
     """The turns that the request describes, and the other values that the same thing has had."""
-    chances = concerned(space, request, "forget")
+    # "Ana's salary" is not the speaker's own, however alike the words are.
+    others = [name for name in _WHOSE.findall(request.memory.text) if _is_another(space, name, request)]
+    chances = {
+        turn: chance
+        for turn, chance in concerned(space, request, "forget").items()
+        if set(terms(turn.memory.text)).issuperset(terms(" ".join(others)))
+    }
     # An allergy or a rule must not go on a guess, nor because it shares a name with what was meant.
     asked = set(terms(_NAME.sub("", request.memory.text)))
     alone = len(chances) == 1 and max(chances.values()) >= SURE
@@ -87,6 +94,11 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
             changes = changes | concerned(space, turn, "change")
         meant += (other for other, chance in changes.items() if chance >= LIKELY and other.order < request.order)
     return meant
+
+
+def _is_another(space: Namespace, name: str, request: Entry) -> bool:
+    speakers = space.conversations.speakers_called(name)
+    return request.memory.speaker not in speakers and any(own.casefold() not in (*ROLES, UNNAMED) for own in speakers)
 
 
 def protects(turn: Entry) -> bool:
@@ -110,7 +122,13 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
         shared = np.bincount(space.lexical.hits(told).slots)
         alike = [space.entries[slot] for slot in (shared >= max(3, MOST_OF * len(told))).nonzero()[0].tolist()]
         own = [e for e in alike if _repeats(e, turn, request) and e.memory.said_by in (None, person_of(turn))]
-        yield from own if len(own) <= _FEW else ()
+        yield from (e for e in own if len(own) <= _FEW and (e.order < request.order or not _has_news(e, turn)))
+
+
+def _has_news(later: Entry, turn: Entry) -> bool:
+    """Whether it has another figure or name in place of one of the turn's, as a new salary in the old words does."""
+    old, new = ({*figures_in(own.memory.text), *names_in(own.memory.text)} for own in (turn, later))
+    return bool(new - old and old - new)
 
 
 def _repeats(entry: Entry, turn: Entry, request: Entry) -> bool:
