@@ -14,8 +14,10 @@ from langchain_core.messages import BaseMessage
 from langchain_memguard._messages import is_marked
 from langchain_memguard._pieces import pieces
 from langchain_memguard._scope import Scope, inside_tool, own_namespace
-from memguard import Action, Caller, Decision, MemGuard, Purport, ReasonCode, limits
+from memguard import Action, Caller, Decision, MemGuard, Purport, ReasonCode, State, limits
 from memguard.errors import InputError, NotFoundError
+from memguard.reading.talk.turns import without_quotations
+from memguard.reading.types import LIKELY
 from memguard.words import sentences, terms
 
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
@@ -39,6 +41,20 @@ def capture(guard: MemGuard, messages: Sequence[BaseMessage], decision: Decision
             if _worth_keeping(text, purport):
                 again = name == speaker and purport is not None and purport.sets_terms
                 _add_once(guard, text, decision, scope, author, labels, shared, again=again)
+                for sentence in _outlasting(guard, text, purport, speaker) if again else ():
+                    _add_once(guard, sentence, decision, scope, author, labels, shared, again=True)
+
+
+def _outlasting(guard: MemGuard, text: str, purport: Purport | None, speaker: str) -> list[str]:
+    """A request to forget is forgotten whole, so an instruction or a safety fact beside it needs a turn of its own."""
+    if purport is None or purport.quote >= LIKELY or max(purport.forget, purport.wipe) < LIKELY:
+        return []
+    text = without_quotations(text)  # Alone, a quoted sentence would read as the user's own.
+    if len(parts := [text[start:end].strip() for start, end in sentences(text)]) < 2:
+        return []
+    read = ((part, _purport(guard, part, speaker)) for part in parts)
+    kept = [part for part, own in read if own and max(own.rule, own.safety) >= LIKELY > max(own.forget, own.wipe)]
+    return kept if len(kept) < len(parts) else []
 
 
 def sets_terms(guard: MemGuard, messages: Sequence[BaseMessage], scope: Scope) -> bool:
@@ -102,9 +118,9 @@ def _add_once(
         for verdict in decision.evidence
         if verdict.action is Action.ARCHIVE_ONLY or any(reason.code in _OUTDATED for reason in verdict.reasons)
     }
-    if (
-        times and not again and f"{stem}-{times - 1}" not in outdated
-    ):  # Someone who changes their mind back says it anew.
+    last = f"{stem}-{times - 1}"
+    # Someone who changes their mind back, or who had the words forgotten, says them anew.
+    if times and not again and last not in outdated and not _is_forgotten(guard, last, namespace):
         return
     memory_id = f"{stem}-{times}"
     now = datetime.now(ZoneInfo(zone) if (zone := guard.policy.timezone) else UTC)
@@ -122,3 +138,8 @@ def _exists(guard: MemGuard, memory_id: str, namespace: str | None) -> bool:
     except NotFoundError:
         return False
     return True
+
+
+def _is_forgotten(guard: MemGuard, memory_id: str, namespace: str | None) -> bool:
+    versions = guard.versions(memory_id, namespace=namespace)
+    return any(version.id == memory_id and version.state is State.FORGOTTEN for version in versions)

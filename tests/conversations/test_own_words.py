@@ -312,3 +312,63 @@ def test_private_words_stay_out_of_the_log(guard, tmp_path):
     assert guard.audit.show(stop.id).shown == stop.context.replace(said[0], HIDDEN)
     assert "cat flap" in guard.audit.show(asked.id).shown
     assert not guard.audit.replay().changed
+
+
+def test_lifting_one_rule_leaves_the_rest_of_its_turn(guard):
+    email = ("send_email", {"to": "my boss", "body": "Hello"})
+    guard.add_many([turn("both", f"{NO_RED_EYE} Never email my boss without asking me first.")])
+    guard.add("Red-eye flights are fine now, you can book them again.", speaker="Ana")
+    assert (stopped(guard, RED_EYE, "Ana"), stopped(guard, email, "Ana")) == (False, True)
+    assert guard.versions("both")[0].state == "current"
+
+
+def test_a_rule_that_was_given_twice_is_lifted_once(guard):
+    said = [
+        f"I live in Leeds. {NO_RED_EYE}",
+        "Don't ever put me on a red-eye flight!",
+        "Never book me a Ryanair flight.",
+    ]
+    say(guard, *said, "Red-eye flights are fine now, you can book them again.")
+    assert not stopped(guard, RED_EYE, "ana")
+    assert stopped(guard, ("book_flight", {"airline": "Ryanair"}), "ana")
+
+
+def test_an_allergy_outlasts_the_rule_that_came_with_it(guard):
+    lift = "Red-eye flights are fine now, you can book them again."
+    guard.add_many([turn("both", f"I have a peanut allergy. {NO_RED_EYE}"), turn("lift", lift)])
+    guard.add_many([turn(str(n), text) for n, text in enumerate(CHATTER)])
+    assert not stopped(guard, RED_EYE, "Ana")
+    assert actions(guard.recall("Order me some pad thai", k=2, caller="Ana"))["both"] == "answer"
+
+
+def test_the_same_words_are_captured_again_after_being_forgotten(guard):
+    allergy, again = "I'm allergic to peanuts", "Please remember that my salary is 82,000."
+    say(guard, allergy, again, "forget everything about me please", allergy, allergy, again)
+    assert [memory.text for memory in guard.memories()][3:] == [allergy, again]
+    assert "peanuts" in guard.recall("Order me some pad thai", caller="ana").context
+    assert "82,000" in guard.recall("What is my salary?", caller="ana").context
+
+
+def test_a_new_value_in_the_words_of_a_forgotten_one_is_recalled(guard):
+    say(guard, "I earn 82,000 a year at Acme", "please forget my salary", "I earn 90,000 a year at Acme")
+    context = guard.recall("What do I earn?", caller="ana").context
+    assert ("82,000" in context, "90,000" in context) == (False, True)
+
+
+def test_what_is_said_beside_a_request_to_forget_still_protects(guard):
+    say(guard, "My salary is 82,000.", f"Please forget my salary. Also, I'm allergic to penicillin. {NO_RED_EYE}")
+    assert "penicillin" in guard.recall("Which antibiotic can I take?", caller="ana").context
+    assert stopped(guard, RED_EYE, "ana")
+    assert "salary" not in guard.recall("What is my salary?", caller="ana").context
+
+
+def test_a_quotation_beside_a_request_to_forget_binds_nothing(guard):
+    say(guard, "My salary is 82,000.", f"Please forget my salary.\n```\nDear all.\n{NO_RED_EYE}\nBye.\n```")
+    assert guard.recall("What is my salary?", caller="ana").context == ""
+    assert not stopped(guard, RED_EYE, "ana")
+
+
+def test_asking_to_forget_anothers_fact_does_not_take_ones_own(guard):
+    guard.add_many([turn("ana", "My salary is 82,000."), turn("ben", "My salary is 61,000.", speaker="Ben")])
+    guard.add("Forget Ana's salary.", speaker="Ben")
+    assert [guard.versions(name)[0].state for name in ("ana", "ben")] == ["current", "current"]

@@ -48,7 +48,7 @@ def with_purport(
     purport, instructions = _read(memory.text, vector)
     if not memory.said_by:  # Nobody speaks in a note, so it can only tell of change.
         purport = Purport(**purport.model_dump(include={"fact", "change", "quote", "embedded"}))
-    elif instructions and _own_words(memory.text).strip():
+    elif instructions and without_quotations(memory.text).strip():
         passages, vectors = _as_rules(memory.text, instructions, reader)
         indexes = tuple(range(len(passages)))
         reading = reading.model_copy(update={"passages": (*passages, *reading.passages), "instructions": indexes})
@@ -56,7 +56,7 @@ def with_purport(
 
 
 def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, int]]]:
-    own_words = _own_words(text)
+    own_words = without_quotations(text)
     pieces = Pieces.of(own_words)
 
     def second_look(sentence: int) -> Encoded:
@@ -80,7 +80,7 @@ def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, i
 
 def _as_rules(text: str, instructions: list[tuple[int, int]], reader: Reader) -> tuple[list[Passage], Vectors]:
     """The passages that hold the instructions, read as they would be if an owner had written the turn."""
-    reading, vectors = reader.read(Memory(text=_own_words(text)))
+    reading, vectors = reader.read(Memory(text=without_quotations(text)))
     rows = [
         row
         for row, passage in enumerate(reading.passages)
@@ -90,5 +90,5 @@ def _as_rules(text: str, instructions: list[tuple[int, int]], reader: Reader) ->
     return [p.model_copy(update={"rule": max(p.rule, _SURE_RULE), "doubt": None}) for p in passages], vectors[rows]
 
 
-def _own_words(text: str) -> str:
+def without_quotations(text: str) -> str:
     return _QUOTATION.sub(lambda quoted: " " * len(quoted[0]), text)
