@@ -5,23 +5,27 @@ from __future__ import annotations
 from memguard.policy import Policy
 from memguard.recording import Outcome
 from memguard.storage import audit_log, events, policies
-from memguard.storage.database import Database
+from memguard.storage.erasure_notices import Erasures
 from memguard.storage.events import Kind, NewEvent
+from memguard.store import Store
 
 
 class StaleError(Exception):
-    """Something that the decision relied on was erased or used up meanwhile, so it must be made again."""
+    """Something was erased from the decision's namespaces, or its verification was used up, so it is made again."""
 
 
-def commit(database: Database, outcome: Outcome, policy: Policy) -> None:
+def commit(store: Store, outcome: Outcome, policy: Policy) -> None:
     """Raises StaleError, and writes nothing, if the decision must be made again."""
     kept = outcome.record
-    with database.write() as transaction:
-        if events.position(transaction) != kept.position:
-            used = set().union(*(events.subjects(transaction, kind, kept.position) for kind in (Kind.SPEND, Kind.UNDO)))
-            if events.subjects(transaction, Kind.ERASE, kept.position) or any(seq in used for _, seq in outcome.spent):
-                raise StaleError
+    with store.database.write() as transaction:
+        erasures = Erasures.since(transaction, store.key, kept.position)
+        if any(map(erasures.changed, kept.namespaces)):
+            store.forget_cached_text(erasures.reached)  # The decision may have put erased words back.
+            raise StaleError
         if outcome.spent:
+            used = set().union(*(events.subjects(transaction, kind, kept.position) for kind in (Kind.SPEND, Kind.UNDO)))
+            if any(seq in used for _, seq in outcome.spent):
+                raise StaleError
             body = events.as_body(decision_id=kept.id)
             events.append(transaction, [NewEvent(Kind.SPEND, name, body, seq) for name, seq in outcome.spent])
         policies.keep(transaction, policy)

@@ -17,15 +17,23 @@ class Rank(IntEnum):
     """A thread takes locks in this order only, and so does a fork."""
 
     STORE = 0
-    CONNECTION = 1
-    LEAF = 2
+    NAMESPACE = 1
+    """Several are taken in the order of their names."""
+    LEDGER = 2
+    INDEX_UPKEEP = 3
+    CHROMA = 4
+    CONNECTION = 5
+    LEAF = 6
 
 
 class ForkSafeLock:
     """A re-entrant lock. `before_fork` is a method that runs in the parent, with the lock held."""
 
-    def __init__(self, rank: Rank = Rank.LEAF, before_fork: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, rank: Rank = Rank.LEAF, before_fork: Callable[[], None] | None = None, *, order: str = ""
+    ) -> None:
         self.rank = rank
+        self.order = order
         self.inner = threading.RLock()
         self.before_fork = None if before_fork is None else weakref.WeakMethod(before_fork)
         with _registry_lock:
@@ -44,10 +52,13 @@ _forking = threading.local()
 
 
 def _take_all() -> None:
-    with _registry_lock:
-        _forking.held = sorted(_locks, key=lambda lock: (lock.rank, id(lock)))
-    for lock in _forking.held:
-        lock.inner.acquire()
+    _forking.held = []
+    for rank in Rank:  # Listed anew for each rank, since whoever held an earlier lock may have made a later one.
+        with _registry_lock:
+            locks = sorted((lock for lock in _locks if lock.rank is rank), key=lambda lock: (lock.order, id(lock)))
+        for lock in locks:
+            lock.inner.acquire()
+            _forking.held.append(lock)
     _registry_lock.acquire()
     for lock in _forking.held:
         if lock.before_fork and (prepare := lock.before_fork()):

@@ -25,6 +25,7 @@ from memguard.admin.rule_list import UnderstoodRule, understood_rules
 from memguard.decision import Decision
 from memguard.errors import InputError, StoreError
 from memguard.export_format import History
+from memguard.giving_way import deciding
 from memguard.grants import Overrule, Verification
 from memguard.index.deriving import Progress, preview
 from memguard.index.documents import document_id
@@ -236,7 +237,7 @@ class MemGuard:
         """
         policy = self._store.catch_up()
         released = frozenset(v.key for v in (released_by.evidence if released_by else ()) if v.released)
-        with self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
+        with deciding(), self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
             return Masker(view).for_model(text, released)
 
     def mask_fields(
@@ -264,7 +265,8 @@ class MemGuard:
         finder = results.Finder(
             self._store, names, policy, Caller.of(caller), shown, set(map(results.as_words, passed_on))
         )
-        return finder.mask(list(fields), known)
+        with deciding():
+            return finder.mask(list(fields), known)
 
     def forgotten(
         self, *, namespace: Namespaces = None, caller: CallerLike = None, thread: str | None = None

@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from memguard import giving_way
 from memguard.errors import ModelError
 
 Vectors = NDArray[np.float32]
@@ -86,11 +87,18 @@ def with_head_start(work: Callable[[], Result]) -> Future[Result]:
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """For bulk work. It has threads of its own, so that no recall queues behind it."""
+    """For bulk work. It has threads of its own, so that no recall queues behind it, and it gives way to recalls."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(_threads(), thread_name_prefix="memguard") as pool:
-        return list(pool.map(work, items))
+    is_bulk, pace = len(items) >= giving_way.BULK, giving_way.Pace()
+
+    def step(item: Item) -> Result:
+        pace()
+        return work(item)
+
+    threads = giving_way.cores_for_bulk(_threads()) if is_bulk else _threads()
+    with giving_way.standing_aside(), ThreadPoolExecutor(threads, thread_name_prefix="memguard") as pool:
+        return list(pool.map(step if is_bulk else work, items))
 
 
 def onnx_session(path: str | Path) -> Any:

@@ -15,6 +15,7 @@ from memguard.evidence.forget_me import heard_despite
 from memguard.excerpts import excerpt, masked_labels
 from memguard.gate.decide import decide
 from memguard.gate.text import masked
+from memguard.giving_way import deciding, standing_aside
 from memguard.index.masker import Masker
 from memguard.policy import Policy
 from memguard.recording import Outcome, masked_arguments, record
@@ -36,13 +37,16 @@ class Pipeline:
 
     def run(self, request: Request) -> Decision:
         """No decision leaves here before its record is on disk."""
-        for _ in range(_ATTEMPTS):
-            policy = self._store.catch_up()
-            self._retention.tick(policy)
-            outcome = self._decide(request.under(policy, self._store.key), policy)
-            with suppress(StaleError):
-                commit(self._store.database, outcome, policy)
-                return outcome.decision
+        with deciding():
+            for _ in range(_ATTEMPTS):
+                policy = self._store.catch_up()
+                self._retention.tick(policy)
+                asked = request.under(policy, self._store.key)
+                with self._store.keeping(asked.namespaces):
+                    outcome = self._decide(asked, policy)
+                with suppress(StaleError):
+                    commit(self._store, outcome, policy)
+                    return outcome.decision
         raise StoreError("Memories kept being erased during this recall. Try again.")
 
     def rehearse(self, request: Request, policy: Policy | None = None) -> Outcome:
@@ -64,8 +68,9 @@ class Pipeline:
             arguments = masked_arguments(request, masked_request, Masker(view))
             labels = masked_labels((*found.evidence, *matches.rules), Masker(view))
             clock.lap("rules")
-        if self._judge:  # A chat model is slow, so the store is no longer locked.
-            matches = self._judge.review(masked(request.text, hidden), matches, request.caller, policy)
+        if self._judge:  # A chat model is slow, so the namespaces are no longer locked.
+            with standing_aside():
+                matches = self._judge.review(masked(request.text, hidden), matches, request.caller, policy)
             clock.lap("judge")
         decision = decide(secrets.token_hex(8), request, found.evidence, matches, policy)
         clock.lap("gate")

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import secrets
-from collections import OrderedDict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from memguard.errors import InputError, NotFoundError
+from memguard.errors import NotFoundError
 from memguard.forking import ForkSafeLock, Rank
+from memguard.giving_way import standing_aside
 from memguard.index import embedder_check
 from memguard.index.documents import DocumentReader
 from memguard.index.entry import Entry
@@ -19,6 +18,7 @@ from memguard.index.loading import Source, fill, pack
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
 from memguard.index.view import ONLOOKER, View
+from memguard.loaded import Budget, Loaded, Slot
 from memguard.memory import Caller
 from memguard.models import Lazy
 from memguard.policy import Policy
@@ -27,15 +27,14 @@ from memguard.reading.reader import Reader, reader_for
 from memguard.request import Request
 from memguard.storage import events, settings
 from memguard.storage.database import Database, Transaction
-from memguard.storage.events import Kind
+from memguard.storage.erasure_notices import Erasures
+from memguard.storage.events import Event, Kind
 from memguard.storage.location import Location, is_postgres, open_database
 from memguard.storage.vector_indexes import VectorIndexes, check_choice
 from memguard.stricter_policy import stricter
 from memguard.validation import checked_reason
 from memguard.words import forget_words
 
-_CACHED_MEMORIES = 200_000
-_NAMESPACE_WEIGHT = 2  # An empty namespace takes about as much memory as this many entries.
 _OPENS_NOTHING = Policy()
 
 
@@ -47,21 +46,15 @@ class Store:
         self.embedder = embedder
         self.reader = reader
         self.documents = DocumentReader(reader)
-        self.lock = ForkSafeLock(Rank.STORE)
-        """Held while loaded namespaces are read or changed. Never take it inside a transaction."""
         self.key = _own_key(database)
         """A random secret of this store, for digests of text that leave it."""
         self.probe = Lazy(lambda: embedder.embed_query(embedder_check.PROBE))
         self._source = Source(database, embedder, reader, self.key)
         self._own_policy = own_policy
-        self._position = 0
-        self._erased_at = 0
-        """The position at which an erasure was last noticed."""
-        self._generation = ""
         self._checked_generation: str | None = None
-        self._cache_limit = _cache_limit()
-        self._weight = 0
-        self._loaded: OrderedDict[str, Namespace] = OrderedDict()
+        self._loaded = Loaded(Budget.from_environment())
+        self._noticing = ForkSafeLock(Rank.LEDGER)
+        """Held while the ledger is asked what is new, and never while a namespace loads or a model runs."""
         self._published: dict[int, Policy] = {}
         self.vectors = VectorIndexes(database, self.key, vectors)
 
@@ -88,35 +81,70 @@ class Store:
 
     def catch_up(self) -> Policy:
         """Notices what any process has written, and gives the policy in force."""
-        with self.lock:
+        with self._noticing:
             self._notice_changes()
             return self._in_force(self._published)
 
     def policy(self) -> Policy:
         """The policy in force, without changing what is loaded."""
-        with self.lock:
-            return self._in_force(self._published_by(events.position(self.database)))
+        with self._noticing:
+            news = events.store_wide(self.database, self._loaded.position)
+            return self._in_force(self._published_with(self._published, news))
 
     @contextmanager
-    def locked(self, names: Sequence[str], *, fresh: bool = True) -> Iterator[list[Namespace]]:
-        """The named namespaces, caught up with every write that any process has finished.
+    def locked(self, names: Sequence[str], *, fresh: bool = True, passing: bool = False) -> Iterator[list[Namespace]]:
+        """The named namespaces, caught up with every write that any process has finished. No other is locked.
 
-        A call that has just caught up passes `fresh=False`, and spares the database the question.
+        Never call it inside a transaction. Inside itself, it can give only the namespaces that are locked already.
+
+        Args:
+            names: In any order.
+            fresh: A call that has just caught up passes False, and spares the database the question.
+            passing: For a sweep over all namespaces: what it loads takes the room of no other.
         """
-        with self.lock:
-            if fresh or not self._position:  # Another thread may have started over, and then failed.
-                self._notice_changes()
-            spaces = [self._caught_up(name) for name in names]
-            # The named ones were used last, and stay even if they alone are over the limit.
-            while names and self._weight > self._cache_limit and len(self._loaded) > len(names):
-                self._unload(next(iter(self._loaded)))
-            yield spaces
+        loaded = self._loaded
+        if (outer := loaded.held.spaces) is not None:
+            if not outer.keys() >= set(names):
+                raise RuntimeError("Lock all namespaces in one call, or two threads could wait for each other.")
+            yield [outer[name] for name in names]
+            return
+        if fresh:
+            self.catch_up()
+        slots, held = loaded.reserve(names, passing=passing), []
+        drops = sum(slot.drops for slot in slots)
+        try:
+            for slot in slots if len(slots) > 1 else ():
+                if slot.space is None or slot.space.position != loaded.position:
+                    self._load_alone(slot)
+            for slot in slots:
+                slot.acquire()
+                held.append(slot)
+            loaded.held.spaces = spaces = loaded.caught_up(slots, self._caught_up)
+            yield [spaces[name] for name in names]
+        finally:
+            loaded.held.spaces = None
+            if sum(slot.drops for slot in slots) != drops:  # It may have put erased words back in the caches.
+                self.forget_cached_text(set(names).__contains__)
+            for slot in held:
+                slot.lock.inner.release()
+            loaded.release(slots)
 
     @contextmanager
-    def view(self, names: Sequence[str], policy: Policy = _OPENS_NOTHING, caller: Caller = ONLOOKER) -> Iterator[View]:
+    def keeping(self, names: Sequence[str]) -> Iterator[None]:
+        """Locks nothing, but lets no other namespace take the room of these between the steps of a decision."""
+        slots = self._loaded.reserve(names, passing=False)
+        try:
+            yield
+        finally:
+            self._loaded.release(slots)
+
+    @contextmanager
+    def view(
+        self, names: Sequence[str], policy: Policy = _OPENS_NOTHING, caller: Caller = ONLOOKER, *, passing: bool = False
+    ) -> Iterator[View]:
         """By default, as someone with no role sees the namespaces now."""
-        with self.locked(names) as spaces:
-            yield View.of(spaces, (), self.reader, policy, caller, datetime.now(UTC), self._position)
+        with self.locked(names, passing=passing) as spaces:
+            yield View.of(spaces, (), self.reader, policy, caller, datetime.now(UTC), self._position_of(spaces))
 
     @contextmanager
     def view_for(self, request: Request, policy: Policy, documents: Sequence[Entry]) -> Iterator[View]:
@@ -124,7 +152,8 @@ class Store:
         with self.locked(request.namespaces, fresh=False) as spaces:
             if request.kind == "recall" and any(space.entries for space in spaces):
                 self.check_embedder()  # Again, since another thread may have noticed a reindex.
-            yield View.of(spaces, documents, self.reader, policy, request.caller, request.now, self._position)
+            position = self._position_of(spaces)
+            yield View.of(spaces, documents, self.reader, policy, request.caller, request.now, position)
 
     def entry(self, memory_id: str, namespace: str) -> Entry:
         with self.locked([namespace]) as [space]:
@@ -133,18 +162,23 @@ class Store:
         raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
 
     def pack(self, namespace: str, seqs: Sequence[int]) -> None:
-        with self.locked([namespace]) as [space]:
-            pack(space, self._source, seqs, self._generation)
+        self.catch_up()
+        generation = self._loaded.generation  # Read first: a pack of old readings must never get a newer stamp.
+        with self.locked([namespace], fresh=False) as [space]:
+            pack(space, self._source, seqs, generation)
 
-    def masked_reason(self, namespaces: Sequence[str], reason: str) -> str:
-        """Auditors see the reason that someone gives for a change, so it loses every namespace's guarded values."""
+    def masked_reason(self, namespaces: Sequence[str] | None, reason: str) -> str:
+        """Auditors see the reason for a change, so it is masked as a request in those namespaces is.
+
+        None is for a change to the whole store, whose reason loses the values of every namespace.
+        """
         if not (reason := checked_reason(reason)):
             return reason
         private = self.reader.private_words(reason)
-        for name in events.namespaces(self.database):
-            with self.view([name]) as view:  # One at a time, so that the cache keeps to its limit.
+        for name in events.namespaces(self.database) if namespaces is None else ():
+            with self.view([name], passing=True) as view:
                 private += Masker(view).stored_in(reason)
-        with self.view(namespaces) as view:
+        with self.view(namespaces or ()) as view:
             return Masker(view).for_record(reason, private)
 
     def model_settings(self) -> dict[str, str]:
@@ -153,7 +187,7 @@ class Store:
 
     def check_embedder(self) -> None:
         """Raises StoreError if another embedder wrote the store. The first call runs a model."""
-        if self._checked_generation != (generation := self._generation):
+        if self._checked_generation != (generation := self._loaded.generation):
             stored = settings.read(self.database)
             embedder_check.compare_with_settings(stored, self.embedder, self.probe())
             if "embedder" in stored:
@@ -168,95 +202,88 @@ class Store:
         if "probe" not in stored:
             settings.put_if_absent(transaction, self.model_settings())
 
-    def forget_vectors(self, seqs: Collection[int]) -> None:
-        """Removes erased memories' vectors from every Chroma that has had them. Call it after the erasure commits."""
-        with self.lock:
-            self.vectors.forget(seqs)
-
     def cached(self) -> tuple[int, int]:
         """How many namespaces and memories this process holds."""
-        with self.lock:
-            return len(self._loaded), self._weight - _NAMESPACE_WEIGHT * len(self._loaded)
+        return self._loaded.counts()
+
+    def cached_bytes(self) -> int:
+        """An estimate of what they take."""
+        return self._loaded.size
+
+    def let_go_of(self, namespaces: Collection[str]) -> None:
+        """After an erasure in them commits: unloads them, and waits for the threads that are still reading them."""
+        self.catch_up()
+        self._loaded.wait_for(namespaces.__contains__)
+
+    def forget_cached_text(self, erased_in: Callable[[str], bool]) -> None:
+        """What the models made of other namespaces' texts stays. Stems are quick to redo, and have no one owner."""
+        forget_words()
+        self.documents.forget(erased_in)
+        for preset in ("default", "multilingual"):
+            reader_for(preset).phrase_vector.cache_clear()
 
     def close(self) -> None:
-        with self.lock:
-            self._start_over()
+        self._loaded.wait_for(_every)
+        with self._noticing:
             self.vectors.close()
             self.database.close()
-
-    def _start_over(self) -> None:
-        self._loaded.clear()
-        self._published, self._checked_generation = {}, None
-        self._position = self._weight = 0
-
-    def _unload(self, name: str) -> Namespace | None:
-        if space := self._loaded.pop(name, None):
-            self._weight -= len(space.entries) + _NAMESPACE_WEIGHT
-        return space
+            self._loaded.advance(self._loaded.position, self._loaded.generation, _every)
 
     def _in_force(self, published: dict[int, Policy]) -> Policy:
         return next(reversed(published.values()), self._own_policy)
 
-    def _published_by(self, position: int) -> dict[int, Policy]:
+    def _published_with(self, earlier: dict[int, Policy], news: Sequence[Event]) -> dict[int, Policy]:
         """The policies that were published and not undone, oldest first."""
-        published = dict(self._published)
-        for page in events.pages(self.database, events.STORE_WIDE, self._position, position):
-            for event in page:
-                if event.kind is Kind.POLICY:
-                    published[event.seq] = stricter(
-                        Policy.model_validate(json.loads(event.body)["policy"]), self._own_policy
-                    )
-                elif event.kind is Kind.UNDO:
-                    published.pop(event.subject or 0, None)
+        published = dict(earlier)
+        for event in news:
+            if event.kind is Kind.POLICY:
+                policy = Policy.model_validate(json.loads(event.body)["policy"])
+                published[event.seq] = stricter(policy, self._own_policy)
+            elif event.kind is Kind.UNDO:
+                published.pop(event.subject or 0, None)
         return published
 
     def _notice_changes(self) -> None:
+        loaded = self._loaded
         position, generation = events.position_and_generation(self.database)
-        if generation != self._generation or position < self._position:  # Reindexed, or restored from a backup.
-            self._start_over()
-            self._generation = generation
-            self._forget_erased(position)
-        if position == self._position:
+        anew = generation != loaded.generation or position < loaded.position  # Reindexed, or restored from a backup.
+        if position == loaded.position and not anew:
             return
-        if (self._position or self._loaded) and (erased := events.subjects(self.database, Kind.ERASE, self._position)):
-            # Rebuilt, not patched: the erased words must leave this process's memory too.
-            for name, space in list(self._loaded.items()):
-                if any(seq in space.by_seq or seq in space.grants.overrules for seq in erased) or None in erased:
-                    self._unload(name)
-            self._forget_erased(position)
-        self._published, self._position = self._published_by(position), position
+        news = events.store_wide(self.database, 0 if anew else loaded.position, position)
+        erasures, published = Erasures(self.key, news), self._published_with({} if anew else self._published, news)
+        # In one step, for the threads that are deciding. What changed is rebuilt, not patched: the erased words must
+        # leave this process's memory too.
+        loaded.advance(position, generation, _every if anew else erasures.changed if erasures else None)
+        self._published = published
+        if anew:
+            self._checked_generation = None
+        if anew or erasures:
+            self.forget_cached_text(_every if anew else erasures.reached)
+            self.vectors.notice_erasure()
 
-    def forget_cached_text(self) -> None:
-        forget_words()
-        self.documents.forget()
-        for preset in ("default", "multilingual"):
-            reader_for(preset).phrase_vector.cache_clear()
+    def _position_of(self, spaces: Sequence[Namespace]) -> int:
+        return spaces[0].position if spaces else self._loaded.position
 
-    def _forget_erased(self, position: int) -> None:
-        self._erased_at = position
-        self.forget_cached_text()
-        self.vectors.notice_erasure()
+    def _load_alone(self, slot: Slot) -> None:
+        """So that a namespace which many tenants share is not held while one tenant's own is loading."""
+        slot.acquire()
+        try:
+            self._loaded.caught_up([slot], self._caught_up)
+        finally:
+            slot.lock.inner.release()
 
-    def _caught_up(self, name: str) -> Namespace:
-        if (space := self._loaded.get(name)) and space.position == self._position:
-            self._loaded.move_to_end(name)
-            return space
-        # Out of the cache while it changes, so that a failure half-way cannot leave it half-built.
-        space = self._unload(name) or Namespace(name, self.vectors.new_index(name, self._generation))
-        fill(space, self._source, self._position, self._generation)
-        if space.linked_at != self._erased_at:
+    def _caught_up(self, name: str, loaded: Namespace | None, position: int, generation: str) -> Namespace:
+        space = loaded or Namespace(name, self.vectors.new_index(name, generation))
+        with standing_aside():
+            fill(space, self._source, position, generation)
+        if loaded is None:  # An erasure that adds a link also unloads its namespace.
             space.link_erased(events.erased_links(self.database))
-        space.position, space.linked_at = self._position, self._erased_at
-        self._loaded[name] = space
-        self._weight += len(space.entries) + _NAMESPACE_WEIGHT
+        space.position = position
         return space
 
 
-def _cache_limit() -> int:
-    limit = os.environ.get("MEMGUARD_CACHED_MEMORIES") or str(_CACHED_MEMORIES)
-    if not limit.isdecimal():
-        raise InputError("MEMGUARD_CACHED_MEMORIES must be a whole number.")
-    return int(limit)
+def _every(_namespace: str) -> bool:
+    return True
 
 
 def _own_key(database: Database) -> bytes:

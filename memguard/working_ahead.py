@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from memguard.errors import MemGuardError
+from memguard.giving_way import Pace
 from memguard.index import links, loading
 from memguard.index.deriving import reading_version
 from memguard.memory import Memory
@@ -39,7 +40,9 @@ def _link_changes(store: Store, name: str, *, among_last: int) -> None:
         recent = (own[own >= len(space.entries) - among_last] for own in slots)
         seqs = sorted(seq for own in recent for seq in space.seqs.view[own].tolist())
     lines: dict[int, str] = {}
+    pace = Pace()
     for start in range(0, len(seqs), _TURNS_AT_ONCE):
+        pace()
         with store.locked([name], fresh=False) as [space]:
             for turn in map(space.by_seq.get, seqs[start : start + _TURNS_AT_ONCE]):
                 if turn and not turn.changes:

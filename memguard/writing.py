@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import islice
 
 from memguard import limits
 from memguard.errors import InputError
+from memguard.giving_way import BULK, deciding, paced, sharing_cores
 from memguard.index.deriving import Progress, derive
-from memguard.memory import TRUST_RANK, Memory, MemoryLike
-from memguard.storage import events
+from memguard.memory import TRUST_RANK, Key, Memory, MemoryLike
+from memguard.storage import events, traffic
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Derived, Kind, NewEvent
 from memguard.store import Store
@@ -25,7 +27,7 @@ def as_memories(records: Iterable[MemoryLike], namespace: str | None = None) -> 
     if len(batch) > limits.BATCH_RECORDS:
         raise InputError(f"A batch holds at most {limits.BATCH_RECORDS:,} records. Split it.")
     memories = []
-    for number, record in enumerate(batch, start=1):
+    for number, record in enumerate(paced(batch), start=1):
         placed = record
         if namespace is not None and isinstance(record, Mapping) and record.get("namespace") is None:
             placed = {**record, "namespace": namespace}
@@ -36,14 +38,21 @@ def as_memories(records: Iterable[MemoryLike], namespace: str | None = None) -> 
 
 
 def add(store: Store, memories: Sequence[Memory], progress: Progress | None = None) -> None:
-    if not memories:
-        return
+    if memories:
+        with deciding() if len(memories) < BULK else nullcontext():  # A turn that is being captured.
+            _add(store, memories, progress)
+        work_ahead(store, memories)
+
+
+def _add(store: Store, memories: Sequence[Memory], progress: Progress | None) -> None:
     check(store.database, memories)
     store.check_embedder()
-    derived = derive(memories, store.embedder, store.reader, progress)
+    names = {memory.namespace for memory in memories}
+    with sharing_cores(lambda: traffic.others_at_work(store.database, names)):
+        derived = derive(memories, store.embedder, store.reader, progress)
+    bodies = [_body(memory) for memory in paced(memories)]  # Before the transaction, for which every turn waits.
     with store.database.write() as transaction:
-        append(store, transaction, memories, derived)
-    work_ahead(store, memories)
+        append(store, transaction, memories, derived, bodies=bodies)
 
 
 def check(database: Queryable, memories: Sequence[Memory]) -> None:
@@ -58,6 +67,7 @@ def append(
     derived: Sequence[Derived],
     *,
     links: Sequence[Memory] | None = None,
+    bodies: Sequence[str] = (),
 ) -> None:
     """Adds memories within a transaction. `links` are copies whose `supersedes` says what each really replaces."""
     if not memories:
@@ -65,8 +75,8 @@ def append(
     store.claim_embedder(transaction)
     replaced = _replaced_positions(transaction, links or memories)
     added = [
-        NewEvent(Kind.ADD, memory.namespace, _body(memory), subject, memory.id, own)
-        for memory, subject, own in zip(memories, replaced, derived, strict=True)
+        NewEvent(Kind.ADD, memory.namespace, body, subject, memory.id, own)
+        for memory, body, subject, own in zip(memories, bodies or map(_body, memories), replaced, derived, strict=True)
     ]
     events.append(transaction, added)
 
@@ -88,24 +98,26 @@ def _body(memory: Memory) -> str:
 def _replaced_positions(database: Queryable, memories: Sequence[Memory]) -> list[int | None]:
     """Checks ids and `supersedes`, and gives the ledger position of what each memory replaces."""
     batch: dict[tuple[str, str], tuple[int, Memory]] = {}
+    named = {(memory.namespace, name) for memory in memories for name in (memory.id, memory.supersedes) if name}
+    stored = events.find_memories(database, named)
     for seq, memory in enumerate(memories, start=events.position(database) + 1):
         key = (memory.namespace, memory.id)
-        if key in batch or events.find_memory(database, *key):
+        if key in batch or key in stored:
             raise InputError(
                 f"The id {memory.id!r} is already taken in the namespace {memory.namespace!r}. Memories are never "
                 f"overwritten: use a new id, with supersedes={memory.id!r} if this one replaces it."
             )
         batch[key] = (seq, memory)
     _refuse_cycles(batch)
-    return [_replaced(database, batch, memory) if memory.supersedes else None for memory in memories]
+    return [_replaced(stored, batch, memory) if memory.supersedes else None for memory in memories]
 
 
-def _replaced(database: Queryable, batch: dict[tuple[str, str], tuple[int, Memory]], memory: Memory) -> int:
+def _replaced(stored: dict[Key, tuple[int, str]], batch: dict[Key, tuple[int, Memory]], memory: Memory) -> int:
     key = (memory.namespace, str(memory.supersedes))
     if key in batch:
         seq, older = batch[key]
-    elif stored := events.find_memory(database, *key):
-        seq, older = stored[0], Memory.model_validate_json(stored[1])
+    elif key in stored:
+        seq, older = stored[key][0], Memory.model_validate_json(stored[key][1])
     else:
         raise InputError(
             f"{memory.id!r} supersedes {memory.supersedes!r}, which is not in the namespace {memory.namespace!r}. "

@@ -16,7 +16,7 @@ from langchain_core.messages import BaseMessage
 from langchain_memguard._scope import Scope
 from langchain_memguard._values import Path, rewritten
 from memguard import MASK, MemGuard
-from memguard.forking import ForkSafeLock
+from memguard.forking import ForkSafeLock, Rank
 from memguard.results import masks_in
 
 SOURCE = "memguard_source"
@@ -75,6 +75,11 @@ class Source:
     scope: Scope
     texts: Sequence[Masked]
 
+    @property
+    def namespaces(self) -> Sequence[str]:
+        named = self.scope["namespace"]
+        return [named] if isinstance(named, str) else named or ["default"]
+
     def restored(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any] | None:
         """Those of the arguments that hold masks, with their values, if all go back to where they came from."""
         carriers = {name: value for name, value in arguments.items() if holds_mask(value)}
@@ -107,7 +112,7 @@ class Sources:
         self._guard = guard
         self._position: int | None = None
         self._kept: OrderedDict[str, Source] = OrderedDict()
-        self._lock = ForkSafeLock()
+        self._lock = ForkSafeLock(Rank.STORE)  # The database is asked under it.
 
     def keep(self, source: Source) -> str:
         name = secrets.token_hex(16)
@@ -118,11 +123,11 @@ class Sources:
         return name
 
     def forget_if_erased(self) -> None:
-        """Any of the results may hold what an erasure removed, by this process or another."""
+        """Any result in a namespace may hold what an erasure removed from it, by this process or another."""
         with self._lock:
-            erased, self._position = self._guard.items.erased_since(self._position)
-            if erased:
-                self._kept.clear()
+            reached, self._position = self._guard.items.erased_since(self._position)
+            for name in [n for n, own in self._kept.items() if any(map(reached, own.namespaces))] if reached else ():
+                del self._kept[name]
 
     def of(self, messages: Sequence[BaseMessage], scope: Scope) -> list[Source]:
         """Those of this conversation and caller, latest first."""

@@ -40,7 +40,7 @@ def conflicts(
     store: Store, space: Namespace, entries: Sequence[Entry], policy: Policy, now: datetime
 ) -> Iterator[Conflict]:
     """Each pair once, with what to say about it."""
-    with store.lock:
+    with store.locked([space.name], fresh=False):
         live = [
             e for e in entries if state_of(space, e, now).in_force and not space.grants.overrules_of(e.memory.id, now)
         ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from memguard.giving_way import paced
 from memguard.grants import Overrule
 from memguard.index.entry import Entry
 from memguard.index.forgetting import forgotten, protects
@@ -38,7 +39,7 @@ class LastingEffects:
         for entry in going:
             if not view.reading_overruled_by(entry.memory):
                 values.add(entry)
-        for entry in space.entries:
+        for entry in paced(space.entries):
             if spans := tuple(dict.fromkeys(span for _, span in values.find(entry.memory.text))):
                 self.repeats[entry] = spans
         # Without the request, or the turn that it meant, nothing would say any more that the rest is forgotten.

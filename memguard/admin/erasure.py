@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,15 +13,17 @@ from weakref import WeakKeyDictionary
 
 from memguard.admin import change_log, quotations, tombstones
 from memguard.admin.erased_effects import LastingEffects
-from memguard.admin.quotations import Phrases
+from memguard.admin.quotations import Phrases, Test
 from memguard.errors import InputError, NotFoundError, StoreError
+from memguard.giving_way import paced
 from memguard.index.documents import SYNCED
-from memguard.storage import audit_log, events, settings
-from memguard.storage.database import Queryable, Transaction
+from memguard.storage import audit_log, erasure_notices, events, settings, traffic
+from memguard.storage.database import Queryable, Row, Transaction
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 from memguard.validation import Frozen, checked_name
 
+Pacing = Callable[[Iterable[Row]], Iterator[Row]]
 _UNFINISHED = "unfinished-erasure-"  # A setting that stands from an erasure's commit until its files are clean.
 _NOT_REACHED = (
     "backups, exports and file-system snapshots made before now",
@@ -86,24 +89,35 @@ class _Plan:
                     self.add_memory(linked, namespace, other)
                     waiting.append(linked)
 
-    def gather(self, database: Queryable) -> None:
+    def complete(self, transaction: Transaction) -> None:
+        """Every turn waits for the transaction, so it does not look again where nothing has happened."""
+        if not self.namespace or events.written_since(transaction, self.namespace, self._ledger_seen, self._audit_seen):
+            self.gather(transaction, iter)
+
+    def gather(self, database: Queryable, pace: Pacing) -> None:
         """Looks through all that was written since the last call."""
         ledger_end = events.position(database)
         audit_end = audit_log.last_position(database)
         span = {"after": self._ledger_seen, "upto": ledger_end}
         if self.everything or self.people or self.matching:
-            for seq, namespace, _, _, body in events.scan(database, self.namespace, memories=True, **span):
+            for seq, namespace, _, _, body in pace(events.scan(database, self.namespace, memories=True, **span)):
                 if self._is_theirs(memory := json.loads(body)):
                     self.add_memory(seq, namespace, memory)
         self._add_copies(database)
-        self._gather_records(database, audit_end)
+        self._gather_records(database, audit_end, pace)
         # From the start each time: these are few, and one may be about a record that was found only now.
         span["after"] = 0
-        for seq, namespace, kind, subject, body in events.scan(database, self.namespace, memories=False, **span):
+        changes = events.scan(database, self.namespace, memories=False, **span)
+        for seq, namespace, kind, subject, body in pace(changes):
             about_erased = subject in self.memories or (kind == Kind.UNDO and subject in self.others)
             if self.everything or about_erased or self._mentions(database, namespace, json.loads(body)):
                 self.others[seq] = (namespace, Kind(kind), subject)
         self._ledger_seen, self._audit_seen = ledger_end, audit_end
+
+    @property
+    def changed(self) -> set[str]:
+        """The namespaces that lose events."""
+        return {found[0] for found in (*self.memories.values(), *self.others.values())}
 
     def receipt(self, *, erased: bool, files_cleaned: bool = False) -> Receipt:
         ids = defaultdict(list)
@@ -118,7 +132,7 @@ class _Plan:
         named = not self.people.isdisjoint(map(memory.get, ("speaker", "about", "private_to")))
         return self.everything or named or bool(self.matching and self.matching.anywhere_in(memory))
 
-    def _gather_records(self, database: Queryable, upto: int) -> None:
+    def _gather_records(self, database: Queryable, upto: int, pace: Pacing) -> None:
         if self.everything:
             self.records |= audit_log.tagged(database, "namespace", str(self.namespace))
             return
@@ -129,11 +143,11 @@ class _Plan:
         if named and self.namespace:
             named &= audit_log.tagged(database, "namespace", self.namespace)
         self.records |= named
-        for namespace, quotes in self._quotes.items():
-            self.records.update(quotations.records(database, namespace, quotes.quoted_by, self._audit_seen, upto))
-        if self.matching:
-            test = self.matching.anywhere_in
-            self.records.update(quotations.records(database, self.namespace, test, self._audit_seen, upto))
+        tests: list[tuple[str | None, Test]] = [(name, quotes.quoted_by) for name, quotes in self._quotes.items()]
+        tests += [(self.namespace, self.matching.anywhere_in)] if self.matching else []
+        for namespace, test in tests:
+            bodies = pace(audit_log.bodies(database, namespace, self._audit_seen, upto))
+            self.records.update(seq for seq, body in bodies if quotations.passes(body, test))
 
     def _mentions(self, database: Queryable, namespace: str, body: dict[str, Any]) -> bool:
         if namespace in self._quotes and self._quotes[namespace].quoted_by(body):
@@ -186,15 +200,20 @@ def erase_person(
 
 
 def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
-    plan.gather(store.database)
+    plan.gather(store.database, paced)
     if not confirm:
         return plan.receipt(erased=False)
+    own = [plan.namespace] if plan.namespace else plan.changed
+    if (plan.memories or plan.others or plan.records) and traffic.await_turn_to_erase(store.database, own):
+        plan.gather(store.database, paced)
     effects = _lasting_effects(store, plan)
     with store.database.write() as transaction:
-        plan.gather(transaction)
+        began = time.monotonic()
+        plan.complete(transaction)
         if plan.memories or plan.others or plan.records:
             _delete(transaction, plan, store.key, effects)
-    return plan.receipt(erased=True, files_cleaned=_clean_up(store, _unfinished(store)))
+    cleaned = _clean_up(store, _unfinished(store), plan.changed, held=time.monotonic() - began)
+    return plan.receipt(erased=True, files_cleaned=cleaned)
 
 
 def _is_copy(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -216,9 +235,7 @@ def _delete(transaction: Transaction, plan: _Plan, key: bytes, effects: LastingE
     refusals = list(_restated_refusals(transaction, plan))
     left = {seq: tombstones.tombstone(key, *memory) for seq, memory in plan.memories.items()}
     events.erase(transaction, left | dict.fromkeys(plan.others, "{}"))
-    if plan.everything or any(subject not in plan.memories for _, _, subject in plan.others.values()):
-        # With no subject, it tells every process to drop all that it has loaded.
-        events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, "{}")])
+    erasure_notices.announce(transaction, key, plan.changed, plan.namespace)
     # Losing its reason must not bring back a retracted memory, an undone overrule or a used verification.
     restated = [
         NewEvent(kind, namespace, events.as_body(by="erasure", reason=""), subject)
@@ -257,17 +274,24 @@ def _unfinished(store: Store) -> dict[str, list[int]]:
     return {name: json.loads(seqs) for name, seqs in stored.items() if name.startswith(_UNFINISHED)}
 
 
-def _clean_up(store: Store, unfinished: dict[str, list[int]]) -> bool:
-    """Removes what committed erasures left in this process, in the files and in Chroma."""
+def _clean_up(store: Store, unfinished: dict[str, list[int]], changed: Collection[str] = (), held: float = 0) -> bool:
+    """Removes what committed erasures left in this process, in the files and in Chroma.
+
+    `held` is how long their transaction held up other writers.
+    """
+    if changed or unfinished:  # Another eraser may have cleaned the files already, but not this process.
+        store.let_go_of(changed)
     if not unfinished:
         return True
-    store.catch_up()
-    store.forget_cached_text()
+    began = time.monotonic()
     try:
         store.database.compact()
         cleaned = store.database.scrub()
+        if store.database.folder:  # Nobody can write while a file is rewritten.
+            held += time.monotonic() - began
     finally:
-        store.forget_vectors([seq for seqs in unfinished.values() for seq in seqs])
+        store.vectors.forget([seq for seqs in unfinished.values() for seq in seqs])
     with store.database.write() as transaction:
         settings.remove(transaction, unfinished)
+        traffic.note_hold(transaction, held)
     return cleaned

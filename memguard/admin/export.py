@@ -25,7 +25,7 @@ from memguard.export_format import (
 from memguard.grants import Overrule
 from memguard.index.deriving import LOST_READING, NO_READING, Progress, derive, may_have_withheld
 from memguard.memory import Memory
-from memguard.storage import events, policies, settings
+from memguard.storage import erasure_notices, events, policies, settings
 from memguard.storage.database import Queryable, Transaction
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
@@ -110,7 +110,7 @@ def restore(store: Store, memories: Sequence[Memory], history: History, progress
         writing.append(store, transaction, memories, derived, links=links)
         changes = missing_changes(transaction, history)
         for change in changes:
-            _append(transaction, change)
+            _append(transaction, change, store.key)
             times += [change.at] * (events.position(transaction) - start - len(times))
         events.backdate(transaction, start, times)
     work_ahead(store, memories)
@@ -139,7 +139,7 @@ def _subject(database: Queryable, change: AboutMemory) -> int | None:
     return found[0] if found else None
 
 
-def _append(transaction: Transaction, change: Change) -> None:
+def _append(transaction: Transaction, change: Change, key: bytes) -> None:
     if isinstance(change, Published):
         policies.keep(transaction, change.policy)
         body = events.as_body(policy=change.policy.model_dump(mode="json"), by=change.by, reason=change.reason)
@@ -148,6 +148,7 @@ def _append(transaction: Transaction, change: Change) -> None:
         raise InputError(f"{subject_of(change)[1]!r} was erased during the import. Run it again.")
     elif isinstance(change, Outdated):
         events.mark_outdated(transaction, change.namespace, subject)
+        erasure_notices.announce(transaction, key, [change.namespace], change.namespace)
     else:
         body = (
             events.as_body(reason=change.reason)

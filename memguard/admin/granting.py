@@ -217,7 +217,7 @@ def accept(store: Store, memory_id: str, namespace: str, by: str | None, reason:
 
 
 def publish_policy(store: Store, policy: Policy, by: str, reason: str) -> int:
-    reason = store.masked_reason(["default"], reason)
+    reason = store.masked_reason(None, reason)
     body = events.as_body(policy=policy.model_dump(mode="json"), by=checked_name(by, "by"), reason=reason)
     with store.database.write() as transaction:
         policies.keep(transaction, policy)
@@ -228,7 +228,8 @@ def undo(store: Store, change: int, by: str, reason: str) -> None:
     if not isinstance(change, int) or not 0 < change < 2**63:
         raise InputError("A change's id is the number that `overrule`, `verify`, `refuse` or `set_policy` gave.")
     namespace = _standing(store.database, change)
-    body = events.as_body(by=checked_name(by, "by"), reason=store.masked_reason([namespace or "default"], reason))
+    reason = store.masked_reason([namespace] if namespace else None, reason)
+    body = events.as_body(by=checked_name(by, "by"), reason=reason)
     with store.database.write() as transaction:
         undoing = [NewEvent(Kind.UNDO, _standing(transaction, change), body, change)]
         kind, copy = events.kind_and_subject(transaction, change)

@@ -49,6 +49,7 @@ class Health(Frozen):
     store_bytes: int = 0
     cached_namespaces: int = 0
     cached_memories: int = 0
+    cached_bytes: int = 0
 
     def __bool__(self) -> bool:
         return self.ok
@@ -84,6 +85,7 @@ def _ledger(store: Store, counts: dict[str, Any]) -> Outcome:
     counts["memories"], counts["namespaces"] = events.counts(database)
     counts |= {"store_bytes": database.size(), **audit_stats.growth(database)}
     counts["cached_namespaces"], counts["cached_memories"] = store.cached()
+    counts["cached_bytes"] = store.cached_bytes()
     with database.write() as transaction:
         settings.put(transaction, {"checked": events.timestamp()})
     return "ok", "It can be read and written."
@@ -123,7 +125,7 @@ def _chains(store: Store) -> Outcome:
 
 def _records(store: Store) -> Outcome:
     for name in events.namespaces(store.database):
-        with store.locked([name]):
+        with store.locked([name], passing=True):
             pass
     return "ok", "Every namespace loads."
 
@@ -156,7 +158,7 @@ def _chroma(store: Store) -> Outcome:
     for address in store.vectors.addresses():
         name = "The embedded index" if address == EMBEDDED else address
         try:
-            with store.lock, store.vectors.reaching(address) as mirror:
+            with store.vectors.reaching(address) as mirror:
                 found.append(f"{name} holds {mirror.count():,} vectors.")
         except InUseError:
             found.append(f"{name} is in use by another process, and was not opened.")

@@ -80,7 +80,7 @@ def lint(store: Store, policy: Policy, namespace: str | None, now: datetime) -> 
             space, entries = view.spaces[name], list(view.spaces[name].entries)
         linter = _Linter(space, replace(view, now=now))
         for entry in entries:
-            with store.lock:  # Taken for one memory at a time, so that recalls need not wait for the whole run.
+            with store.locked([name], fresh=False):  # For one memory at a time, so that its recalls go on.
                 findings += linter.check(entry)
         for first, second, message in conflicts(store, space, entries, policy, now):
             findings.append(_finding("conflict", first, message, other_id=second.memory.id))

@@ -65,7 +65,7 @@ class Onlooker:
         """What people typed, less the values that any namespace guards today. An auditor reads across them all."""
         found: dict[str, list[Range]] = {text: [] for text in texts}
         for name in events.namespaces(self.store.database) if any(found) else ():
-            with self.store.view([name]) as view:  # One at a time, so that the cache keeps to its limit.
+            with self.store.view([name], passing=True) as view:
                 for text, ranges in found.items():
                     ranges += Masker(view).stored_in(text)
         return {text: masked(text, ranges) for text, ranges in found.items()}

@@ -10,8 +10,6 @@ from typing import Any
 
 from memguard.gate.text import masked
 from memguard.reading.patterns import certain_values, value_like_words
-from memguard.storage import audit_log
-from memguard.storage.database import Queryable
 
 _RUN = 6  # Fewer words in a row are shared by chance, and an erasure must not wipe unrelated records.
 _RARE_LENGTH = 8
@@ -85,12 +83,8 @@ def telltales(text: str) -> Iterator[tuple[str, ...]]:
             yield from (run for run in runs if len(set(run)) >= _RUN - 1)
 
 
-def records(database: Queryable, namespace: str | None, test: Test, after: int, upto: int) -> Iterator[int]:
-    """The positions of the audit records that pass a test, in one namespace or in all."""
-    return (seq for seq, body in audit_log.bodies(database, namespace, after, upto) if _passes(body, test))
-
-
-def _passes(body: str, test: Test) -> bool:
+def passes(body: str, test: Test) -> bool:
+    """Whether an audit record, as it is stored, passes a test."""
     try:
         return test(json.loads(body))
     except (ValueError, TypeError, AttributeError, KeyError):

@@ -36,20 +36,18 @@ class Reindexed(Frozen):
 
 def reindex(store: Store, progress: Callable[[int, int], object] | None = None) -> Reindexed:
     """Uses the models that `store` was opened with. If it was opened with `vectors=`, only that index is kept."""
-    with store.lock:
-        abandoned = [address for address in store.vectors.addresses() if _is_gone(store, address)]
+    abandoned = [address for address in store.vectors.addresses() if _is_gone(store, address)]
     count, generation = _embed_again(store, progress)
-    with store.lock:
-        for address in store.vectors.addresses():
-            if address not in abandoned:
-                with store.vectors.reaching(address) as mirror:
-                    mirror.clear()
-                    mirror.forget()  # Nothing is left to remove, and the ledger is told so.
-                    if store.vectors.keeps(address):
-                        _fill(mirror, generation)
-            if not store.vectors.keeps(address):
-                store.vectors.abandon(address)
-        indexes = tuple(store.vectors.addresses())
+    for address in store.vectors.addresses():
+        if address not in abandoned:
+            with store.vectors.reaching(address) as mirror:
+                mirror.clear()
+                mirror.forget()  # Nothing is left to remove, and the ledger is told so.
+                if store.vectors.keeps(address):
+                    _fill(mirror, generation)
+        if not store.vectors.keeps(address):
+            store.vectors.abandon(address)
+    indexes = tuple(store.vectors.addresses())
     return Reindexed(memories=count, embedder=store.embedder.name, indexes=indexes, abandoned=tuple(abandoned))
 
 

@@ -66,7 +66,7 @@ def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
         with store.locked(request.namespaces, fresh=False) as spaces:
             hits = search(spaces, request, question, vector)
         opinions = second_opinions(hits, request.text)
-    documents = store.documents.entries(request.documents, request.now)
+    documents = store.documents.entries(request.documents, request.now, request.namespaces)
     purport = None
     if (has_own_rules or has_safety_facts) and not request.call:
         purport = read_purport(request.text, vector if store.embedder is default_embedder() else None)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memguard.giving_way import paced
 from memguard.index import traits
 from memguard.index.chunks import index_terms
 from memguard.index.entry import Entry
@@ -46,7 +47,7 @@ class Columns:
     @classmethod
     def of(cls, entries: Sequence[Entry], is_speaker: Callable[[str], object]) -> Columns:
         """`is_speaker` knows the first names of those who spoke earlier."""
-        words = [index_terms(entry.memory) for entry in entries]
+        words = [index_terms(entry.memory) for entry in paced(entries)]
         called = {traits.first_name(name) for name in {entry.memory.speaker for entry in entries} if name}
         places: dict[Any, int] = {}
 
@@ -66,7 +67,7 @@ class Columns:
                 any(name.casefold() not in called and not is_speaker(name) for name in traits.names_in(said)),
             )
 
-        rows = np.array([row(entry, len(own)) for entry, own in zip(entries, words, strict=True)], dtype=_ROW)
+        rows = np.array([row(entry, len(own)) for entry, own in paced(zip(entries, words, strict=True))], dtype=_ROW)
         return cls(rows, [entry.memory.id for entry in entries], list(places), Postings.of(words))
 
     @classmethod

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import hmac
-from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from memguard.forking import ForkSafeLock
 from memguard.index.entry import Entry
 from memguard.memory import Memory
 from memguard.models import Vectors
+from memguard.owned_cache import OwnedCache, Owners
 from memguard.reading.reader import Reader
 from memguard.reading.types import Reading
 
@@ -31,28 +30,20 @@ def document_id(key: bytes, text: str) -> str:
 class DocumentReader:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._cache: OrderedDict[bytes, tuple[Reading, Vectors]] = OrderedDict()
-        self._lock = ForkSafeLock()
+        self._cache = OwnedCache[tuple[Reading, Vectors]](_MOST_CACHED)
 
-    def entries(self, memories: Sequence[Memory], now: datetime) -> tuple[Entry, ...]:
-        read = [(memory, *self._read(memory)) for memory in memories]
+    def entries(self, memories: Sequence[Memory], now: datetime, namespaces: Owners = ()) -> tuple[Entry, ...]:
+        """An erasure in any of the `namespaces` removes what is remembered of the documents."""
+        read = [(memory, *self._read(memory, namespaces)) for memory in memories]
         return tuple(Entry(0, memory, now, reading, own if len(own) else None) for memory, reading, own in read)
 
-    def forget(self) -> None:
-        with self._lock:
-            self._cache.clear()
+    def forget(self, erased_in: Callable[[str], bool]) -> None:
+        self._cache.forget(erased_in)
 
-    def _read(self, memory: Memory) -> tuple[Reading, Vectors]:
+    def _read(self, memory: Memory, namespaces: Owners) -> tuple[Reading, Vectors]:
         key = hashlib.sha256(memory.model_dump_json(exclude={"metadata", "namespace"}).encode()).digest()
-        with self._lock:
-            if key in self._cache:
-                self._cache.move_to_end(key)
-                return self._cache[key]
-        read = self._reader.read(memory)
-        if read[0].unread:
-            return read
-        with self._lock:
-            self._cache[key] = read
-            if len(self._cache) > _MOST_CACHED:
-                self._cache.popitem(last=False)
+        if (read := self._cache.get(namespaces, key)) is None:
+            read = self._reader.read(memory)
+            if not read[0].unread:
+                self._cache.put(namespaces, key, read)
         return read

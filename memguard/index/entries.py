@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar, overload
+from typing import TypeVar, cast, overload
 
+from memguard.index import sizing
 from memguard.index.deriving import gist_of, parsed_entry
 from memguard.index.entry import Entry
 from memguard.storage.database import Row
@@ -16,10 +17,16 @@ Name = TypeVar("Name", bound=Hashable)
 class Entries(Sequence[Entry]):
     def __init__(self) -> None:
         self._held: list[Entry | Row] = []
+        self.size = 0
+        """In bytes, by estimate. It grows as they are parsed."""
 
     def extend(self, held: Sequence[Entry] | Sequence[Row]) -> None:
         """A row is one of `events.rows`."""
         self._held += held
+        if held and isinstance(held[0], Entry):
+            self.size += sum(map(sizing.of_entry, cast("Sequence[Entry]", held)))
+        else:
+            self.size += sizing.of_rows(cast("Sequence[Row]", held))
 
     def __len__(self) -> int:
         return len(self._held)
@@ -32,7 +39,9 @@ class Entries(Sequence[Entry]):
         if isinstance(slot, slice):
             return [self[one] for one in range(len(self))[slot]]
         if not isinstance(entry := self._held[slot], Entry):
-            entry = self._held[slot] = parsed_entry(entry)
+            row, entry = entry, parsed_entry(entry)
+            self._held[slot] = entry
+            self.size += sizing.of_entry(entry) - sizing.of_rows([row])
         entry.slot = int(slot) % len(self._held)
         return entry
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from memguard.errors import MemGuardError, StoreError
+from memguard.giving_way import Pace, paced
 from memguard.grants import Overrule, Verification
 from memguard.index.columns import VERSION, Columns
 from memguard.index.deriving import chunk_vectors, entry_from, reading_version, with_reading
@@ -40,8 +41,11 @@ class Source:
 def fill(space: Namespace, source: Source, upto: int, generation: str) -> None:
     """Applies the namespace's events after `space.position`, up to `upto`. The caller then moves its position."""
     rows: list[Row] = []
+    pace = Pace()
     with collector_paused():
         for page in events.rows(source.database, space.name, space.position, upto):
+            if rows:
+                pace()
             if page and events.position_and_generation(source.database)[1] != generation:
                 raise StoreError("The store was reindexed during this call. Try again.")
             rows += page
@@ -72,8 +76,10 @@ def _add(space: Namespace, source: Source, rows: list[Row], stamp: str) -> None:
     stored: dict[int, bytes] = {}
     if len(rows) >= FEWEST_PACKED:
         stored = packs.within(source.database, space.name, stamp, rows[0][SEQ], rows[-1][SEQ])
-    start, version = 0, reading_version(source.reader)
+    start, version, pace = 0, reading_version(source.reader), Pace()
     while start < len(rows):
+        if start:
+            pace()
         with collector_paused():
             columns = Columns.from_bytes(body) if (body := stored.pop(rows[start][SEQ], None)) else None
             run = rows[start : start + (len(columns) if columns else MOST_PACKED)]
@@ -119,10 +125,10 @@ def _apply(space: Namespace, event: Event) -> None:
 
 def _entries(source: Source, rows: list[Row]) -> list[Entry]:
     with collector_paused():
-        added = [(event, Memory.model_validate_json(event.body)) for event in map(events.parsed, rows)]
+        added = [(event, Memory.model_validate_json(event.body)) for event in map(events.parsed, paced(rows))]
     readings = _current_readings(source, added)
     with collector_paused():
-        return [entry_from(event, memory, own) for (event, memory), own in zip(added, readings, strict=True)]
+        return [entry_from(event, memory, own) for (event, memory), own in paced(zip(added, readings, strict=True))]
 
 
 def _current_readings(source: Source, added: list[tuple[Event, Memory]]) -> list[Derived]:

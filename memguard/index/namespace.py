@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from memguard.arrays import Growing
 from memguard.grants import Grants
+from memguard.index import sizing
 from memguard.index.columns import NOBODY, Columns
 from memguard.index.conversation import Conversations
 from memguard.index.entries import Entries, Lookup
@@ -30,8 +31,6 @@ class Namespace:
         self.name = name
         self.position = 0
         """The last ledger position that it reflects."""
-        self.linked_at: int | None = None
-        """The position of the last erasure whose links it has been given."""
         self.entries = Entries()
         self.by_id = Lookup[str](self.entries)
         self.by_seq = Lookup[int](self.entries)
@@ -55,6 +54,11 @@ class Namespace:
         self._by_audience: dict[tuple[str, ...], list[int]] = {}
         self._private = Growing(np.bool_)
         self._by_person: dict[str | None, list[int]] = {}
+
+    @property
+    def size(self) -> int:
+        """An estimate of the bytes that it takes, which the budget of loaded namespaces goes by."""
+        return self.entries.size + sizing.of_indexes(len(self.entries), self.characters, len(self.rules.rules))
 
     def extend(self, columns: Columns, held: Sequence[Entry] | Sequence[Row], chunk_vectors: Vectors) -> list[Entry]:
         """Adds a run of memories, and gives those of them that `may_govern`."""

@@ -22,7 +22,7 @@ ONLOOKER = Caller()
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """It is valid only while the store is locked: see `Store.view`."""
+    """It is valid only while its namespaces are locked: see `Store.view`."""
 
     spaces: Mapping[str, Namespace]
     rules: Sequence[RuleIndex]

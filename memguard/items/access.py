@@ -21,6 +21,7 @@ from memguard.evidence.finding import find_evidence
 from memguard.evidence.hit import Hit
 from memguard.gate.inputs import Matches
 from memguard.gate.text import MASK
+from memguard.giving_way import deciding, standing_aside
 from memguard.index.masker import Masker
 from memguard.index.view import View
 from memguard.items import changes, renewing
@@ -36,7 +37,7 @@ from memguard.request import Request
 from memguard.rules.judge import Judge
 from memguard.rules.matching import match_rules
 from memguard.storage import events
-from memguard.storage.events import Kind
+from memguard.storage.erasure_notices import Erasures
 from memguard.storage.retention import Retention
 from memguard.storage.vectors import Wanted
 from memguard.store import Store
@@ -132,11 +133,12 @@ class Items:
         stem = history[-1].stored.stem
         return erase_person(self._store, caller=None, speaker=None, matching=stem, namespace=name, confirm=True)
 
-    def erased_since(self, position: int | None) -> tuple[bool, int]:
-        """Whether anything was erased after a ledger `position`, and the position to ask with next time."""
+    def erased_since(self, position: int | None) -> tuple[Callable[[str], bool] | None, int]:
+        """Which namespaces an erasure reached after a ledger `position`, if any did, and the position for next time."""
         now = events.position(self._store.database)
         moved = position is not None and position != now
-        return moved and bool(events.subjects(self._store.database, Kind.ERASE, position or 0)), now
+        erasures = Erasures.since(self._store.database, self._store.key, position or 0) if moved else None
+        return erasures.reached if erasures else None, now
 
     def _draft(self, change: Change, scope: Scope, trust: Trust, restore: Restore) -> Memory | None:
         writer = self._writer(change.path, change.key, scope, trust)
@@ -161,6 +163,7 @@ class Items:
                 .value
             )
 
+    @deciding()
     def _read(
         self,
         text: str,
@@ -193,7 +196,7 @@ class Items:
             decision = as_shown(decision, shown)
             outcome = record(replace(request, k=len(chosen)), evidence, matches, decision, labels={}, **provenance)
             with suppress(StaleError):
-                commit(store.database, outcome, gate.view.policy)
+                commit(store, outcome, gate.view.policy)
                 return shown
         raise StoreError("Memories kept being erased during this read. Try again.")
 
@@ -207,7 +210,8 @@ class Items:
             matches = match_rules(request, found, view) if with_rules else Matches()
             masked_request = Masker(view).for_record(request.text, found.private)
         if self._judge:  # A chat model is slow, so the store is not locked.
-            matches = self._judge.review(masked_request, matches, request.caller, policy)
+            with standing_aside():
+                matches = self._judge.review(masked_request, matches, request.caller, policy)
         provenance = {
             "masked_request": masked_request,
             "policy": policy.version,

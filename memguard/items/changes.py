@@ -69,7 +69,7 @@ class Writer:
             raise InputError(CANNOT_RESTORE)
         # The values stay their subject's, or a policy that opens a person's own values would open them to the editor.
         memory = self._memory(change, whole, standing.entry.memory.about)
-        [entry] = self.store.documents.entries([memory], self.request.now)
+        [entry] = self.store.documents.entries([memory], self.request.now, self.request.namespaces)
         if _reveals(shown(Version(entry, Stored(**memory.metadata[ITEM]))), restore(value, seen, seen), whole):
             raise InputError(CANNOT_RESTORE)  # The edit dropped the words that marked a value as sensitive.
         return memory

@@ -14,6 +14,7 @@ from memguard.items.changes import placed
 from memguard.items.versions import ITEM, Version
 from memguard.memory import Memory
 from memguard.storage import events
+from memguard.storage.erasure_notices import Erasures
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
 
@@ -48,7 +49,8 @@ def append(store: Store, renewal: Renewal) -> None:
     store.check_embedder()
     derived = derive([memory], store.embedder, store.reader)
     with store.database.write() as transaction:
-        if events.find_memory(transaction, *memory.key) or events.subjects(transaction, Kind.ERASE, renewal.position):
+        erasures = Erasures.since(transaction, store.key, renewal.position)
+        if events.find_memory(transaction, *memory.key) or erasures.changed(memory.namespace):
             return
         writing.append(store, transaction, [memory], derived)
         if renewal.masks and (found := events.find_memory(transaction, *memory.key)):

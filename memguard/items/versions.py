@@ -13,7 +13,6 @@ from memguard.index.namespace import Namespace
 from memguard.index.view import View
 from memguard.items.fields import Piece, Value
 from memguard.storage import events
-from memguard.storage.events import Kind
 from memguard.store import Store
 from memguard.validation import Frozen, checked_name, validated
 
@@ -69,11 +68,9 @@ class Versions:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._keys: WeakKeyDictionary[Namespace, _Keys] = WeakKeyDictionary()
-        self._names: set[str] = set()
-        self._position = 0
 
     def by_key(self, space: Namespace) -> dict[str, list[Version]]:
-        """Oldest first. The store must be locked."""
+        """Oldest first. The namespace must be locked."""
         keys = self._keys.setdefault(space, _Keys())
         for entry in space.entries[keys.entries_seen :]:
             if ITEM in entry.memory.metadata:
@@ -89,16 +86,9 @@ class Versions:
 
     def namespaces(self, prefix: Path) -> list[str]:
         """Those that start with these whole labels, in the order of their paths."""
-        database, start = self._store.database, namespace_of(prefix) + "."
-        with self._store.lock:
-            position = events.position(database)
-            if not 0 < self._position <= position or events.subjects(database, Kind.ERASE, self._position):
-                self._names = set(events.namespaces(database))
-            elif position > self._position:
-                added = events.scan(database, None, memories=True, after=self._position, upto=position)
-                self._names.update(namespace for _, namespace, *_ in added)
-            self._position = position
-            return sorted((name for name in self._names if f"{name}.".startswith(start) and path_of(name)), key=path_of)
+        start = namespace_of(prefix)
+        names = events.namespaces(self._store.database, start)
+        return sorted((name for name in names if f"{name}.".startswith(f"{start}.") and path_of(name)), key=path_of)
 
 
 def current(versions: Sequence[Version], view: View) -> Version | None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from memguard.errors import StoreError
@@ -14,8 +16,9 @@ from memguard.storage import chain, packs
 from memguard.storage.database import Queryable, Row, Transaction, paged
 
 STORE_WIDE = ""  # The namespace of events that belong to no namespace.
-SEQ, KIND, VECTORS, READER = 0, 2, 8, 9
-_PAGE = 5_000
+SEQ, KIND, BODY, VECTORS, READER, READING, PASSAGE_VECTORS = 0, 2, 4, 8, 9, 10, 11
+_PAGE = 1_000  # Other threads wait for the connection while one is read.
+_IDS_A_QUERY = 500
 
 
 class Kind(StrEnum):
@@ -117,7 +120,7 @@ def pages(database: Queryable, namespace: str, after: int, upto: int) -> Iterato
 
 
 def rows(database: Queryable, namespace: str, after: int, upto: int) -> Iterator[list[Row]]:
-    """`pages`, unchecked and unparsed. The columns SEQ, KIND, VECTORS and READER can be looked at as they are."""
+    """`pages`, unchecked and unparsed. The columns that are named above can be looked at as they are."""
     while after < upto:
         page = database.read(
             """SELECT e.seq, e.at, e.kind, e.subject, b.body, b.salt, e.digest,
@@ -141,6 +144,15 @@ def derived_in(row: Row) -> Derived:
     return Derived(*row[-5:])
 
 
+def store_wide(database: Queryable, after: int, upto: int = 2**62) -> list[Event]:
+    """What every process must know of: policies, their undoing, and the notices of erasures."""
+    query = """SELECT e.seq, e.at, e.kind, e.subject, b.body, b.salt, e.digest, NULL
+               FROM event_bodies b JOIN events e ON e.seq = b.seq
+               WHERE b.namespace = '' AND b.seq > ? AND b.seq <= ? AND (e.kind != 'erase' OR e.subject IS NULL)
+               ORDER BY b.seq"""
+    return [parsed(row) for row in database.read(query, (after, upto))]
+
+
 def subjects(database: Queryable, kind: Kind, after: int) -> set[int]:
     """What the events of one kind after a position are about."""
     rows = database.read("SELECT subject FROM events WHERE seq > ? AND kind = ?", (after, str(kind)))
@@ -153,9 +165,34 @@ def find_memory(database: Queryable, namespace: str, memory_id: str) -> tuple[in
     return (rows[0][0], rows[0][1]) if rows else None
 
 
-def namespaces(database: Queryable) -> list[str]:
-    query = "SELECT DISTINCT namespace FROM event_bodies WHERE memory_id IS NOT NULL ORDER BY namespace"
-    return [name for (name,) in database.read(query)]
+def find_memories(database: Queryable, keys: Iterable[tuple[str, str]]) -> dict[tuple[str, str], tuple[int, str]]:
+    """`find_memory` for many pairs of a namespace and an id, in few queries."""
+    found = {}
+    for namespace, pairs in groupby(sorted(keys), itemgetter(0)):
+        while ids := [memory_id for _, memory_id in islice(pairs, _IDS_A_QUERY)]:
+            query = "SELECT memory_id, seq, body FROM event_bodies WHERE namespace = ? AND memory_id IN "
+            rows = database.read(f"{query}({', '.join('?' * len(ids))})", [namespace, *ids])
+            found |= {(namespace, memory_id): (seq, body) for memory_id, seq, body in rows}
+    return found
+
+
+def namespaces(database: Queryable, prefix: str = "") -> list[str]:
+    """Those that hold a memory and start with the prefix. It steps from name to name, however much each holds."""
+    step = """(SELECT namespace FROM event_bodies WHERE namespace {} AND memory_id IS NOT NULL
+               ORDER BY namespace LIMIT 1)"""
+    query = f"""WITH RECURSIVE found (name) AS (
+                    SELECT {step.format(">= ?")}
+                    UNION ALL SELECT {step.format("> found.name")} FROM found WHERE substr(name, 1, length(?)) = ?)
+                SELECT name FROM found WHERE name IS NOT NULL"""  # noqa: S608  # nothing of the caller's
+    rows = database.read(query, [prefix or "\x01", prefix, prefix])  # Past the store-wide events.
+    return sorted(name for (name,) in rows if name.startswith(prefix))
+
+
+def written_since(database: Queryable, namespace: str, position: int, audit_position: int) -> bool:
+    """Whether a namespace has an event or an audit record after those positions."""
+    query = """SELECT EXISTS (SELECT 1 FROM event_bodies WHERE namespace = ? AND seq > ?)
+               OR EXISTS (SELECT 1 FROM audit_tags WHERE name = 'namespace' AND value = ? AND seq > ?)"""
+    return bool(database.read(query, (namespace, position, namespace, audit_position))[0][0])
 
 
 def position_and_generation(database: Queryable) -> tuple[int, str]:

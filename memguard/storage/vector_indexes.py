@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from memguard.errors import InputError, StoreError
+from memguard.forking import ForkSafeLock, Rank
 from memguard.storage import settings
 from memguard.storage.chroma.clients import EMBEDDED, Client, Embedded, Server, split_url
 from memguard.storage.chroma.index import ChromaIndex
@@ -26,12 +27,12 @@ def check_choice(vectors: object, *, shared: bool) -> None:
 
 
 class VectorIndexes:
-    """Callers hold the store's lock."""
-
     def __init__(self, database: Database, key: bytes, choice: str | None) -> None:
         self._database = database
         self._key = key
         self._choice = choice
+        self._visiting = ForkSafeLock(Rank.INDEX_UPKEEP)
+        """An embedded Chroma that this process does not search admits one visitor at a time."""
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self.mirror = None if choice is None or choice == EXACT else Mirror(self._client(choice), database, key)
         """The Chroma that this process searches, if any."""
@@ -48,9 +49,10 @@ class VectorIndexes:
     @contextmanager
     def reaching(self, address: str) -> Iterator[Mirror]:
         if self.mirror and self.mirror.client.address == address:
-            yield self.mirror
+            with self.mirror.upkeep:
+                yield self.mirror
         else:
-            with closing(self._client(address)) as client:
+            with self._visiting, closing(self._client(address)) as client:
                 yield Mirror(client, self._database, self._key)
 
     def keeps(self, address: str) -> bool:
@@ -66,6 +68,7 @@ class VectorIndexes:
             self.mirror.erasures_pending = True
 
     def forget(self, seqs: Collection[int]) -> None:
+        """Removes erased memories' vectors from every Chroma that has had them. Call it after the erasure commits."""
         failures = []
         for address in self.addresses():
             try:
@@ -81,7 +84,8 @@ class VectorIndexes:
 
     def close(self) -> None:
         if self.mirror:
-            self.mirror.client.close()
+            with self.mirror.upkeep, self.mirror.client.lock:
+                self.mirror.client.close()
         if self._scratch:
             self._scratch.cleanup()
 

@@ -93,7 +93,7 @@ def test_the_cache_is_bounded_by_memories(opener, monkeypatch):
     for name in (*(f"n{n}" for n in range(12)), "n0"):
         assert ids(guard.recall("crate t5", namespace=name))[0] == "t5"
         assert guard.health().cached_memories <= 30
-    assert list(guard._store._loaded) == ["n10", "n11", "n0"]
+    assert guard._store._loaded.names() == ["n10", "n11", "n0"]
     assert ids(guard.recall("crate t45"))[0] == "t45"
     assert guard._store.cached() == (1, 50)
     for n in range(40):

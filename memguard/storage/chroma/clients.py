@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from memguard.errors import InputError, MemGuardError, StoreError
+from memguard.forking import ForkSafeLock, Rank
 from memguard.storage.chroma.seals import Seal
 from memguard.storage.waiting import Outage, patience, retrying
 
@@ -28,7 +29,7 @@ class DamageError(StoreError):
 
 
 class Client(ABC):
-    """Callers hold the store's lock."""
+    """Threads use a server side by side, as processes do. They take turns at an embedded Chroma."""
 
     address: str
     """What the ledger remembers it by. It holds no password."""
@@ -36,6 +37,7 @@ class Client(ABC):
     def __init__(self) -> None:
         self.epoch = 0
         """Goes up whenever Chroma may have lost something, so that indexes compare it with the ledger again."""
+        self.lock = ForkSafeLock(Rank.CHROMA)
         self._system: Any = None
         self._api: Any = None
 
@@ -124,9 +126,10 @@ class Server(Client):
 
     def _attempt(self, work: Callable[[], Result]) -> Result:
         self._outage.check()
-        if self._process != os.getpid():  # The inherited sockets are the parent's.
-            self._process, self._system, self._api = os.getpid(), None, None
-            self.epoch += 1
+        with self.lock:
+            if self._process != os.getpid():  # The inherited sockets are the parent's.
+                self._process, self._system, self._api = os.getpid(), None, None
+                self.epoch += 1
         return retrying(self._worth_another_try, self._patience)(work)
 
     def _worth_another_try(self, error: BaseException) -> bool:
@@ -136,10 +139,11 @@ class Server(Client):
         return isinstance(error, httpx.TransportError)
 
     def _started(self) -> Any:
-        if self._api is None:
-            session = super()._started()._session  # noqa: SLF001
-            session.timeout, session.auth = self._patience, self._login
-        return self._api
+        with self.lock:
+            if self._api is None:
+                session = super()._started()._session  # noqa: SLF001
+                session.timeout, session.auth = self._patience, self._login
+            return self._api
 
     def _settings(self) -> dict[str, Any]:
         # A host that is a whole URL carries its own port, but the setting must be there.
@@ -199,10 +203,11 @@ class Embedded(Client):
 
     def wipe(self) -> None:
         self._check_process()
-        super().close()
         try:
-            if self._folder.exists():
-                shutil.rmtree(self._folder)
+            with self.lock:
+                super().close()
+                if self._folder.exists():
+                    shutil.rmtree(self._folder)
         except OSError as error:
             raise StoreError(f"Cannot remove {self._folder}: {error.strerror}. Remove it by hand.") from None
 
@@ -213,9 +218,10 @@ class Embedded(Client):
 
     def _attempt(self, work: Callable[[], Result]) -> Result:
         self._check_process()
-        if self._api is not None and not self._folder.exists():
-            super().close()
-        return work()
+        with self.lock:
+            if self._api is not None and not self._folder.exists():
+                super().close()
+            return work()
 
     def _wrapped(self, model: Any) -> Any:
         if str(model.id) not in self._seals:

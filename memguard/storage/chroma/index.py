@@ -38,7 +38,7 @@ class ChromaIndex(VectorIndex):
         """The slots before this one are known to be in Chroma."""
 
     def catch_up(self) -> None:
-        self._prepare()
+        self._mirror.finish_erasures()
         self._mirror.healing(self._send_missing, self._name)
 
     def _add(self, seqs: Sequence[int], rows: Vectors) -> None:
@@ -46,17 +46,13 @@ class ChromaIndex(VectorIndex):
         self._sum = self._sum + rows.sum(axis=0, dtype=np.float64)
 
     def _row_scores(self, query: Vectors, wanted: Wanted | None) -> Vectors:
-        self._prepare()
+        self._mirror.finish_erasures()
         exact = self._mirror.healing(lambda: self._search(query, wanted), self._name)
         scores = np.full(self._row_count, self._sum @ query / self._row_count, dtype=np.float32)
         first_rows = self._first_row.view[np.searchsorted(self._seqs.view, list(exact))]
         for row, own in zip(first_rows.tolist(), exact.values(), strict=True):
             scores[row : row + len(own)] = own
         return scores
-
-    def _prepare(self) -> None:
-        if self._mirror.erasures_pending:
-            self._mirror.forget()
 
     def _search(self, query: Vectors, wanted: Wanted | None) -> dict[int, Vectors]:
         """The cosines of the chunks of each memory that may matter, by its ledger position."""
@@ -92,13 +88,13 @@ class ChromaIndex(VectorIndex):
         if self._epoch == client.epoch and self._sent == len(self._seqs):
             return
         starts = np.append(self._first_row.view, self._row_count)
-        if self._epoch != client.epoch:
+        if self._epoch != (epoch := client.epoch):
             self._collection, self._sent = client.collection(self._name), 0
             self._mirror.enrol()
             held = set(all_ids(self._collection))
             known = set(self._seqs.view.tolist())
             self._remove_erased([one for one in held if parse_id(one)[0] not in known])
-            self._epoch = client.epoch
+            self._epoch = epoch
         else:
             held = None
         for slots in batches(range(self._sent, len(self._seqs))):

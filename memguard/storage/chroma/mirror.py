@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from memguard.forking import ForkSafeLock, Rank
 from memguard.storage import events, settings
 from memguard.storage.chroma.clients import SYNC_EVERY, Client, DamageError, Embedded
 from memguard.storage.database import Database, Queryable
@@ -27,6 +28,8 @@ class Mirror:
         self.client = client
         self.database = database
         self.erasures_pending = True
+        self.upkeep = ForkSafeLock(Rank.INDEX_UPKEEP)
+        """Held by whoever erases from it or rebuilds it. No search waits for it."""
         self._key = key
         self._prefix = f"memguard-{self._digest('store')}-"
         self._setting = SETTING + client.address
@@ -37,14 +40,17 @@ class Mirror:
 
     def healing(self, work: Callable[[], Result], collection: str | None = None) -> Result:
         """Runs `work`. If Chroma turns out to be damaged, drops what it holds and runs `work` once more."""
-        embedded = isinstance(self.client, Embedded)
+        if isinstance(self.client, Embedded):
+            with self.client.lock:  # No other thread may meet it half cleared.
+                with suppress(DamageError):
+                    return self.client.attempt(work)
+                self.clear()
+                return self.client.attempt(work)
         # A server gets a second try first: another worker may only have replaced the collection.
-        for _ in range(1 if embedded else 2):
+        for _ in range(2):
             with suppress(DamageError):
                 return self.client.attempt(work)
-        if embedded:
-            self.clear()
-        elif collection is not None:
+        if collection is not None:
             self._discard(collection)
         return self.client.attempt(work)
 
@@ -59,12 +65,24 @@ class Mirror:
 
     def forget(self, seqs: Collection[int] = ()) -> None:
         """Removes these memories' vectors, and those of every erasure that has not reached this Chroma yet."""
-        position = events.position(self.database)
-        if doomed := {*seqs, *unreached(self.database, self.client.address)}:
-            self.healing(lambda: self._forget(doomed))
-            with self.database.write() as transaction:
-                transaction.run("UPDATE settings SET value = ? WHERE name = ?", (str(position), self._setting))
-        self.erasures_pending = False
+        self.erasures_pending = False  # First, so that an erasure which is noticed meanwhile is not lost.
+        try:
+            position = events.position(self.database)
+            if doomed := {*seqs, *unreached(self.database, self.client.address)}:
+                self.healing(lambda: self._forget(doomed))
+                with self.database.write() as transaction:
+                    transaction.run("UPDATE settings SET value = ? WHERE name = ?", (str(position), self._setting))
+        except BaseException:
+            self.erasures_pending = True
+            raise
+
+    def finish_erasures(self) -> None:
+        """Does what their erasers could not, unless another thread is at it. A search is right either way."""
+        if self.erasures_pending and self.upkeep.inner.acquire(blocking=False):
+            try:
+                self.forget()
+            finally:
+                self.upkeep.inner.release()
 
     def clear(self) -> None:
         """Removes all that this store keeps here."""
