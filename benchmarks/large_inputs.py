@@ -126,7 +126,7 @@ def _examples(guard: MemGuard, size: int) -> Action:
     )
 
     def first_recall() -> Decision:
-        guard._store.forget_cached_text()
+        guard._store.forget_cached_text(lambda _: True)
         with MemGuard(guard._store.database.folder) as reopened:
             return reopened.recall("Book a meeting room for Friday.")
 

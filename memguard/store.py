@@ -220,7 +220,7 @@ class Store:
         forget_words()
         self.documents.forget(erased_in)
         for preset in ("default", "multilingual"):
-            reader_for(preset).phrase_vector.cache_clear()
+            reader_for(preset).phrases.forget(erased_in)
 
     def close(self) -> None:
         self._loaded.wait_for(_every)

@@ -117,7 +117,7 @@ class _Plan:
     @property
     def changed(self) -> set[str]:
         """The namespaces that lose events."""
-        return {found[0] for found in (*self.memories.values(), *self.others.values())}
+        return {name for name, _ in self.memories.values()} | {name for name, _, _ in self.others.values()}
 
     def receipt(self, *, erased: bool, files_cleaned: bool = False) -> Receipt:
         ids = defaultdict(list)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from memguard.errors import InputError
 from memguard.memory import RULE_TYPES, Action, Memory
 from memguard.models import Vectors, unit
+from memguard.owned_cache import OwnedCache
 from memguard.reading.encoder import Encoded, Encoder, weights_version
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values
@@ -92,8 +93,13 @@ class Reader:
         self.encoder = encoder
         folders = [encoder.folder, *([rule_model().folder] if encoder.english_only else [])]
         self.version = f"{encoder.folder.name}-{'.'.join(map(weights_version, folders))}-{LOGIC_VERSION}"
-        self.phrase_vector = lru_cache(maxsize=8_192)(lambda text: encoder.encode([text])[0].vector)
-        """For rules and their examples. An erasure empties it."""
+        self.phrases = OwnedCache[Vectors](8_192)
+
+    def phrase_vector(self, text: str, *namespaces: str) -> Vectors:
+        """For rules and their examples. It is remembered until an erasure in their namespace, or in any."""
+        if (vector := self.phrases.get(namespaces, text)) is None:
+            self.phrases.put(namespaces, text, vector := self.encoder.encode([text])[0].vector)
+        return vector
 
     def is_foreign(self, text: str) -> bool:  # noqa: ARG002
         """Whether the text is for `multilingual` to read."""

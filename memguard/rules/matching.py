@@ -138,12 +138,12 @@ def _exactly(by_code: ByCode, request: Request, view: View) -> Iterator[RuleMatc
             yield replace(unscored(rule.entry, rule.index), applies=1.0, matched_by="code", why=by_code(rule).why)
 
 
-def _closest(texts: Sequence[str], stored: Sequence[Vectors], clause: Clause, view: View) -> float:
+def _closest(texts: Sequence[str], stored: Sequence[Vectors], namespace: str, clause: Clause, view: View) -> float:
     reader = view.reader
     if clause.foreign or any(map(reader.is_foreign, texts)):
         reader = reader.multilingual() or reader
     asked = clause.encoded.vector if reader is view.reader else reader.phrase_vector(clause.text)
-    vectors = stored if stored and reader is view.reader else map(reader.phrase_vector, texts)
+    vectors = stored if stored and reader is view.reader else (reader.phrase_vector(t, namespace) for t in texts)
     return max((float(vector @ asked) for vector in vectors), default=0.0)
 
 
@@ -152,8 +152,8 @@ def _with_examples(match: RuleMatch, clause: Clause, view: View) -> RuleMatch:
     if not match.unread and (examples := match.memory.examples):
         entry = view.space_of(match.memory).by_seq.get(match.arrival)  # A wrapped retriever's document has none.
         stored = [] if entry is None or entry.example_vectors is None else list(entry.example_vectors)
-        covered = _closest(examples.covers, stored[: len(examples.covers)], clause, view)
-        exempt = _closest(examples.not_covers, stored[len(examples.covers) :], clause, view)
+        covered = _closest(examples.covers, stored[: len(examples.covers)], match.memory.namespace, clause, view)
+        exempt = _closest(examples.not_covers, stored[len(examples.covers) :], match.memory.namespace, clause, view)
         if covered >= max(_LIKE_COVERED, exempt):
             return replace(match, applies=max(match.applies, BY_LABEL), matched_by="example", why="")
         if exempt >= max(_LIKE_EXEMPT, match.similarity):

@@ -33,9 +33,9 @@ def match_across_languages(
     if reader is not None:
         translated = RuleIndex()
         for rule in rules:
-            translated.insert(replace(rule, vector=reader.phrase_vector(rule.text)))
+            translated.insert(replace(rule, vector=reader.phrase_vector(rule.text, rule.entry.memory.namespace)))
         read = replace(clause, encoded=reader.encoder.encode([clause.text])[0])
-        vectors = [(note, reader.phrase_vector(note.text)) for note in notes[:_RIVAL_NOTES]]
+        vectors = [(n, reader.phrase_vector(n.text, n.entry.memory.namespace)) for n in notes[:_RIVAL_NOTES]]
         rivals = [replace(note, vector=own, similarity=float(own @ read.encoded.vector)) for note, own in vectors]
         scored = score_rules(read, rivals, replace(view, reader=reader, rules=[translated]))
         yield from ((rule if clause.is_call else None, match) for rule, match in scored.items())

@@ -167,7 +167,7 @@ def find_memory(database: Queryable, namespace: str, memory_id: str) -> tuple[in
 
 def find_memories(database: Queryable, keys: Iterable[tuple[str, str]]) -> dict[tuple[str, str], tuple[int, str]]:
     """`find_memory` for many pairs of a namespace and an id, in few queries."""
-    found = {}
+    found: dict[tuple[str, str], tuple[int, str]] = {}
     for namespace, pairs in groupby(sorted(keys), itemgetter(0)):
         while ids := [memory_id for _, memory_id in islice(pairs, _IDS_A_QUERY)]:
             query = "SELECT memory_id, seq, body FROM event_bodies WHERE namespace = ? AND memory_id IN "
