@@ -32,7 +32,7 @@ def test_examples_are_embedded_when_they_are_written(tmp_path, encoded):
         guard.add("Never shred the accounts.", examples=examples, **rule("block"))
     encoded.clear()
     with MemGuard(tmp_path) as guard:
-        guard._store.forget_cached_text()
+        guard._store.forget_cached_text(lambda _: True)
         assert guard.recall("Get rid of the ledger for me now.").rules[0].reasons[0].field == "examples"
         assert guard.recall("Shred the scrap paper!").action == "answer"
     assert set(encoded) == {"Get rid of the ledger for me now.", "Shred the scrap paper!"}
