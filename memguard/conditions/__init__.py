@@ -30,6 +30,10 @@ class Conditions:
         """Each condition in plain words, such as "amount above 500"."""
         return tuple(dict.fromkeys(condition.described for rule in self.rules for condition in rule))
 
+    @property
+    def names_hours(self) -> bool:
+        return any(isinstance(condition, Window) for rule in self.rules for condition in rule)
+
     def check(self, act: Act) -> Answer:
         """False if every rule is dismissed, True if the act meets all the conditions of one, and otherwise None."""
         answers = [_check(rule, act) for rule in self.rules]

@@ -59,6 +59,8 @@ def _stems(text: str) -> list[str]:
 
 def _conditions_met(rule: Rule, act: Act, request: Request, policy: Policy) -> Answer:
     """A rule's hours are those of the people who wrote it. Unless their zone is known, it must fail in every zone."""
+    if not rule.conditions.names_hours:
+        return rule.conditions.check(act)
     zone = ZoneInfo(policy.timezone) if policy.timezone else request.zone
     answers = (
         rule.conditions.check(replace(act, now=act.now.astimezone(own))) for own in ([zone] if zone else _EVERY_ZONE)

@@ -20,7 +20,7 @@ from memguard.reading.types import Passage
 from memguard.request import Request
 from memguard.rules.exact import restates, settle
 from memguard.rules.other_languages import match_across_languages
-from memguard.rules.reading_together import WORTH_READING, Weighed, read_together
+from memguard.rules.reading_together import Weighed, read_together, worth_reading
 from memguard.rules.search import UNLIKELY, matched, misses_scope, names, put_forward
 from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
 
@@ -75,10 +75,11 @@ def _by_model(
     alone = ((step, [read_clause(view.reader, step.text)]) for step in steps(act) if english[0].whole)
     for step, own in ((act, english), *alone):
         leads = {c: put_forward(step, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in own}
+        floor = worth_reading(step, own)
         for clause, rules in leads.items():
             for rule, lead in [*rules.items()]:
                 logits.setdefault(rule, UNLIKELY)
-                if (lead >= WORTH_READING or rule.any_of or rule.all_of) and by_code(rule).holds is not None:
+                if (lead >= floor or names(rule, clause)) and by_code(rule).holds is not None:
                     logits[rule] = max(rules.pop(rule) + _WORTH_A_REASON, logits[rule])
                 elif restates(rule, clause):
                     logits[rule] = _WORD_FOR_WORD
@@ -89,7 +90,7 @@ def _by_model(
             logits[one.rule] = max(one.logit - _OUT_OF_CONTEXT * (step is not act), logits[one.rule])
     open_questions = {one.rule for one in weighed if one.open_question and act.tool}
     for rule, logit in logits.items():
-        if logit > UNLIKELY or rule.any_of or rule.all_of or rule.entry.memory.examples:
+        if logit > UNLIKELY or names(rule, english[0]) or rule.entry.memory.examples:
             yield rule, _in_scope(rule, logit, english[0], view, open_question=rule in open_questions)
 
 

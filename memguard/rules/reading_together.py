@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from memguard.acts import wording
@@ -21,9 +21,8 @@ Leads = Mapping[Clause, Mapping[Rule, float]]
 """For the whole act and then each part: the rules that were put forward, with the search's log odds."""
 FAMILIES = ("code", "call", "request")
 """Shell lines and edits, other calls, and words. The two models are not equally good at them."""
-WORTH_READING = -4.2
-"""Below this, the search's doubt outweighs whatever the model may say of a call."""
-_WORTH_READING_WITH_WORDS = -2.8
+_FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -4.2, -2.8, -1.5
+_ONLY_ASKS = 0.98
 _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
@@ -50,6 +49,13 @@ class Weighed:
         return scorer(rule_model().folder, "applies").logits([self.features])[0] - self.doubt
 
 
+def worth_reading(act: Act, clauses: Iterable[Clause]) -> float:
+    """The log odds below which the search's doubt outweighs whatever the model may say. docs/speed.md has the method."""
+    if act.tool:
+        return _FOR_CALLS
+    return _FOR_QUESTIONS if all(clause.encoded.intents["ask"] >= _ONLY_ASKS for clause in clauses) else _FOR_WORDS
+
+
 def read_together(
     act: Act, leads: Leads, by_code: Callable[[Rule], Answer], group: Callable[[Rule], object]
 ) -> list[Weighed]:
@@ -61,7 +67,7 @@ def read_together(
             guess = max(lead, _LIKELY) if names(rule, clause) else lead - _PART_PENALTY * (not clause.whole)
             if rule not in best or guess > best[rule][0]:
                 best[rule] = guess, clause
-    floor = WORTH_READING if act.tool else _WORTH_READING_WITH_WORDS
+    floor = worth_reading(act, leads)
     if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, floor, group))):
         return []
     heading, body = wording.heading(act), wording.body(act)
