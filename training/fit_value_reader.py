@@ -19,8 +19,9 @@ from memguard.reading.encoder import EnglishEncoder
 from memguard.reading.passages import passages
 from memguard.reading.patterns import certain_values
 from memguard.reading.types import IDENTIFIERS
-from memguard.reading.value_reader import CLASSES, FILE, STRIDES, word_table
+from memguard.reading.value_reader import CLASSES, FILE, STRIDES
 from memguard.reading.word_features import passage_features, words_of
+from memguard.reading.word_table import word_table
 from training.examples import FOLDER, Note, load_domains, parse
 from training.rulebooks import read_folder
 from training.value_examples import documents, templates
@@ -84,7 +85,7 @@ def samples(notes: Iterable[Note], *, encode: bool) -> Iterator[Sample]:
         cuts = {*passages(note.text), *([(0, len(note.text))] if len(note.text) <= _ONE_THOUGHT else [])}
         for start, end in sorted(cuts):
             encoded = ENCODER.encode([note.text[start:end]])[0] if encode else None
-            words = words_of(note.text, start, end, encoded, word_table())
+            words = words_of(note.text, start, end, encoded, word_table(FILE.parent))
             values = [
                 -1 if low < start else any(low < last and first < high for first, last in note.spans)
                 for low, high in words.ranges

@@ -64,9 +64,9 @@ class Conversations:
         """Links turns in by their time, so that one which arrives late still gets its true neighbours."""
         threads, last_in_thread = self.threads.view, self._last_in_thread.view
         last = last_in_thread[threads[turns]]
-        linked = np.union1d(turns, last[last != NOBODY])
+        linked = np.concatenate([np.array(sorted({*last.tolist()} - {NOBODY}), np.intp), turns])
         if len(late := threads[turns[(last != NOBODY) & (times[turns] < times[last])]]):
-            linked = np.union1d(linked, np.flatnonzero(np.isin(threads, late)))
+            linked = np.concatenate([linked[~np.isin(threads[linked], late)], np.flatnonzero(np.isin(threads, late))])
         linked = linked[np.lexsort((times[linked], threads[linked]))]
         goes_on = np.append(threads[linked[:-1]] == threads[linked[1:]], False)
         earlier, later, ends = linked[goes_on], linked[1:][goes_on[:-1]], linked[~goes_on]

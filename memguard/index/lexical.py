@@ -89,9 +89,10 @@ class LexicalIndex:
 
     def extend(self, new: Postings) -> None:
         shifted = (new.pairs + np.array([len(self._lengths), 0])).astype(np.intc)
-        pairs, width = memoryview(shifted.tobytes()), 2 * shifted.itemsize
-        for term, (start, end) in zip(new.terms, pairwise([0, *new.ends]), strict=True):
-            self._postings[term].frombytes(pairs[start * width : end * width])
+        pairs, postings, start = shifted.tobytes(), self._postings, 0
+        for term, end in zip(new.terms, (np.array(new.ends) * 2 * shifted.itemsize).tolist(), strict=True):
+            postings[term].frombytes(pairs[start:end])
+            start = end
         self._lengths.extend(new.lengths)
         self._total_length += int(new.lengths.sum())
         for marked, marks in self._marks.items():

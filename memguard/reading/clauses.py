@@ -18,6 +18,7 @@ from memguard.words import sentences, terms
 ONE_THOUGHT = 240
 _NEXT_ACT = re.compile(r"(?:[,;.!?] |, and | and )(?:then|also|after that|afterwards|plus|oh and)\b,? |, and |; | and ")
 _SHORT_ARGUMENT = 80
+_ONLY_ASKS = 0.98
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Clause:
     @property
     def acts(self) -> float:
         return self.encoded.intents["act"]
+
+    @property
+    def only_asks(self) -> bool:
+        """Whether it is surely a plain question, which neither orders anything nor pries."""
+        return self.encoded.intents["ask"] >= _ONLY_ASKS
 
     @cached_property
     def amounts(self) -> tuple[Amount, ...]:

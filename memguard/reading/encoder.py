@@ -17,7 +17,7 @@ from memguard import models
 from memguard.models import Lazy, Vectors
 from memguard.reading import wordpieces
 from memguard.reading.prefilter import Prefilter
-from memguard.reading.word_table import WordTable
+from memguard.reading.word_table import word_table
 
 WEIGHTS = Path(__file__).parent / "weights"
 KINDS = (
@@ -87,7 +87,6 @@ class EnglishEncoder:
     def __init__(self, folder: Path = WEIGHTS / "default") -> None:
         self.folder = folder
         self._session = Lazy(lambda: models.onnx_session(folder / "encoder.onnx"))
-        self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
         self._prefilter = Lazy(lambda: Prefilter(**np.load(folder / "prefilter.npz", allow_pickle=False)))
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
@@ -96,7 +95,7 @@ class EnglishEncoder:
 
     def prepare(self, text: str) -> Callable[[], Encoded]:
         ids, offsets = wordpieces.encode(text, WINDOW)
-        feed = {"words": self._words().lookup(np.array([ids]))}
+        feed = {"words": word_table(self.folder).lookup(np.array([ids]))}
 
         def run() -> Encoded:
             vector, head, spans = self._session().run(None, feed)
@@ -106,7 +105,7 @@ class EnglishEncoder:
 
     def worth_reading(self, text: str) -> bool:
         ids, _ = wordpieces.encode(text, WINDOW)
-        return len(ids) >= WINDOW or self._prefilter().score(self._words().lookup(np.array(ids))) >= 0
+        return len(ids) >= WINDOW or self._prefilter().score(word_table(self.folder).lookup(np.array(ids))) >= 0
 
 
 def sigmoid(logits: Any) -> Any:

@@ -14,7 +14,7 @@ from memguard.models import Lazy
 from memguard.reading import wordpieces
 from memguard.reading.encoder import WEIGHTS
 from memguard.reading.outline import InContext
-from memguard.reading.word_table import WordTable
+from memguard.reading.word_table import word_table
 
 KINDS = ("none", "block", "check", "warn")
 RELATIONS = ("other", "breaks", "spared", "unknown")
@@ -64,7 +64,6 @@ class RuleModel:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._session = Lazy(lambda: models.onnx_session(folder / "model.onnx"))
-        self._words = Lazy(lambda: WordTable(**np.load(folder / "words.npz", allow_pickle=False)))
 
     def judge(self, pairs: Sequence[tuple[InContext, str]]) -> list[Judged]:
         """For each sentence and act. With an empty act, only `kinds` means anything."""
@@ -73,7 +72,7 @@ class RuleModel:
 
     def _judged(self, sentence: InContext, act: str) -> Judged:
         ids, parts = tokens_of(sentence, act)
-        feed = {"words": self._words().lookup(np.array([ids])), "parts": np.array([parts])}
+        feed = {"words": word_table(self.folder).lookup(np.array([ids])), "parts": np.array([parts])}
         kinds, relations = (chances[0].tolist() for chances in self._session().run(None, feed))
         return Judged(dict(zip(KINDS, kinds, strict=True)), dict(zip(RELATIONS, relations, strict=True)))
 

@@ -17,7 +17,7 @@ from memguard.policy import SensitiveClass
 from memguard.reading.encoder import WEIGHTS, Encoded, sigmoid
 from memguard.reading.types import IDENTIFIERS
 from memguard.reading.word_features import passage_features, words_of
-from memguard.reading.word_table import WordTable
+from memguard.reading.word_table import WordTable, word_table
 
 FILE = WEIGHTS / "default" / "values.npz"
 CLASSES: tuple[SensitiveClass, ...] = get_args(SensitiveClass)
@@ -81,9 +81,4 @@ def _softmax(logits: Vectors) -> Vectors:
 @cache
 def value_reader() -> ValueReader:
     with np.load(FILE, allow_pickle=False) as weights:
-        return ValueReader(word_table(), dict(weights))
-
-
-@cache
-def word_table() -> WordTable:
-    return WordTable(**np.load(FILE.with_name("words.npz"), allow_pickle=False))
+        return ValueReader(word_table(FILE.parent), dict(weights))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,3 +22,9 @@ class WordTable:
         levels = _LEVELS_OF_BYTE.take(self._levels.take(ids, axis=0), axis=0)
         values: NDArray[np.float32] = levels.reshape(*scales.shape[:-1], -1) * scales
         return values.reshape(*ids.shape, -1)
+
+
+@cache
+def word_table(folder: Path) -> WordTable:
+    with np.load(folder / "words.npz", allow_pickle=False) as stored:
+        return WordTable(**stored)

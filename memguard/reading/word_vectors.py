@@ -9,19 +9,19 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from memguard.models import Lazy, Vectors, unit
+from memguard.models import Vectors, unit
 from memguard.reading import wordpieces
 from memguard.reading.encoder import WEIGHTS
-from memguard.reading.word_table import WordTable
+from memguard.reading.word_table import word_table
 from memguard.words import STOP_WORDS
 
 _MOST_WORDS = 60
 _LOOKED_AT = 2_000
-_table = Lazy(lambda: WordTable(**np.load(WEIGHTS / "default" / "words.npz", allow_pickle=False)))
+_FOLDER = WEIGHTS / "default"
 
 
 def piece_vectors(ids: NDArray[np.int64]) -> Vectors:
-    return _table().lookup(ids)
+    return word_table(_FOLDER).lookup(ids)
 
 
 def pieces_and_vectors(words: Sequence[str]) -> tuple[NDArray[np.int64], list[int], Vectors]:

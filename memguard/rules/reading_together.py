@@ -22,7 +22,6 @@ Leads = Mapping[Clause, Mapping[Rule, float]]
 FAMILIES = ("code", "call", "request")
 """Shell lines and edits, other calls, and words. The two models are not equally good at them."""
 _FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -4.2, -2.8, -1.5
-_ONLY_ASKS = 0.98
 _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
@@ -50,10 +49,10 @@ class Weighed:
 
 
 def worth_reading(act: Act, clauses: Iterable[Clause]) -> float:
-    """The log odds below which the search's doubt outweighs whatever the model may say. docs/speed.md has the method."""
+    """The log odds below which the search's doubt outweighs whatever the model may say."""
     if act.tool:
         return _FOR_CALLS
-    return _FOR_QUESTIONS if all(clause.encoded.intents["ask"] >= _ONLY_ASKS for clause in clauses) else _FOR_WORDS
+    return _FOR_QUESTIONS if all(clause.only_asks for clause in clauses) else _FOR_WORDS
 
 
 def read_together(

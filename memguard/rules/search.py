@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -22,7 +22,7 @@ from memguard.words import terms
 
 InForce = Callable[[Rule], bool]
 UNLIKELY = -9.0
-_UNRELATED = 0.22  # A request in words that is this far from a rule is not worth scoring.
+_UNRELATED, _UNRELATED_QUESTION = 0.22, 0.3  # A request in words that is this far from a rule is not worth scoring.
 _NEAREST = 8
 _MOST_NEAR = 40
 _CLOSE_TO_BEST = 0.15
@@ -53,9 +53,12 @@ class ActWords:
 
 def put_forward(act: Act, clause: Clause, indexes: Sequence[RuleIndex], in_force: InForce) -> dict[Rule, float]:
     """The English rules that come near, each with a first guess at its log odds of applying."""
+    least = -math.inf if act.tool else _UNRELATED_QUESTION if clause.only_asks else _UNRELATED
+    if not any((cosines(i.vectors.view, clause.encoded.vector) >= least).any() for i in indexes if i.rules):
+        return {rule: UNLIKELY for rule in _by_labels(clause, indexes, in_force) if not rule.passage.foreign}
     words = ActWords.of(act, clause)
     rules = [rule for rule in candidates(words, indexes, in_force) if not rule.passage.foreign]
-    scored = [rule for rule in rules if act.tool or rule.vector @ clause.encoded.vector >= _UNRELATED]
+    scored = [rule for rule in rules if rule.vector @ clause.encoded.vector >= least]
     logits = scorer(rule_model().folder, "search").logits([search_features(words, rule) for rule in scored])
     return dict.fromkeys(rules, UNLIKELY) | dict(zip(scored, logits, strict=True))
 
@@ -66,16 +69,18 @@ def candidates(words: ActWords, indexes: Sequence[RuleIndex], in_force: InForce)
 
 def near(clause: Clause, indexes: Sequence[RuleIndex], in_force: InForce) -> list[Rule]:
     """By meaning, by the owner's terms, or because they have examples."""
-    nearest: list[tuple[float, Rule]] = []
-    chosen: list[Rule] = []
-    for index in (index for index in indexes if index.rules):
-        nearest += _nearest(index, clause, in_force)
-        listed = dict.fromkeys(rule for term in clause.terms for rule in index.by_scope.get(term, ()))
-        chosen += filter(in_force, (*(rule for rule in listed if names(rule, clause)), *index.with_examples))
+    nearest = [one for index in indexes if index.rules for one in _nearest(index, clause, in_force)]
     nearest.sort(key=lambda one: (-one[0], one[1].entry.memory.id))
     # Past the first few, strict rules go first: a crowd of lax ones must not push a block out.
     rest = sorted(nearest[_NEAREST:], key=lambda one: -one[1].strictness.precedence)
-    return list(dict.fromkeys([*chosen, *(rule for _, rule in [*nearest[:_NEAREST], *rest][:_MOST_NEAR])]))
+    by_meaning = (rule for _, rule in [*nearest[:_NEAREST], *rest][:_MOST_NEAR])
+    return list(dict.fromkeys([*_by_labels(clause, indexes, in_force), *by_meaning]))
+
+
+def _by_labels(clause: Clause, indexes: Sequence[RuleIndex], in_force: InForce) -> Iterator[Rule]:
+    for index in indexes:
+        listed = dict.fromkeys(rule for term in clause.terms for rule in index.by_scope.get(term, ()))
+        yield from filter(in_force, (*(rule for rule in listed if names(rule, clause)), *index.with_examples))
 
 
 def _nearest(index: RuleIndex, clause: Clause, in_force: InForce) -> list[tuple[float, Rule]]:

@@ -87,8 +87,9 @@ class ExactIndex(VectorIndex):
 
 
 def _as_bytes(rows: Vectors) -> tuple[NDArray[np.int8], Vectors]:
-    scales = np.maximum(np.abs(rows).max(axis=1), 1e-12) / 127
-    return np.rint(rows / scales[:, None]).astype(np.int8), scales
+    scales = np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-12) / 127
+    levels = rows / scales[:, None]
+    return np.rint(levels, out=levels).astype(np.int8), scales
 
 
 def cosines(rows: Vectors, query: Vectors) -> Vectors:
