@@ -1,9 +1,9 @@
 """Compares what a loaded namespace really takes with the estimate that the memory budget goes by.
 
-    python -m benchmarks.loaded_size [--turns 1500]
+    python -m benchmarks.loaded_size [--turns 2048]
 
-It counts what Python and numpy allocate while a namespace of one kind of memory loads. If the ratios drift from 1, fit
-the figures in memguard/index/sizing.py again.
+It counts what Python and numpy allocate for a namespace of one kind of memory: once it is loaded, and once each memory
+has been used. If the ratios drift from 1, fit the figures in memguard/index/sizing.py again.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import gc
 import random
 import tempfile
 import tracemalloc
+from functools import partial
 from typing import Any
 
 from benchmarks.workload import Workload
@@ -39,26 +40,32 @@ def kinds(work: Workload, turns: int) -> dict[str, list[dict[str, Any]]]:
     }
 
 
+def sizes(guard: MemGuard) -> tuple[int, int]:
+    """The bytes that are allocated, and those that the budget counts."""
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0], guard._store.cached_bytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--turns", type=int, default=1_500)
+    parser.add_argument("--turns", type=int, default=2_048)
     batches = kinds(Workload.load(), parser.parse_args().turns)
     with tempfile.TemporaryDirectory() as folder:
         with MemGuard(folder) as guard:
             for name, batch in batches.items():
                 guard.add_many(batch, namespace=name)
-            guard.memories()  # So that what all namespaces share is not counted against the first.
-        print("| namespace | memories | measured KB each | estimate over measured |\n|---|---|---|---|")
+            guard.rules()  # So that what all namespaces share is not counted against the first.
+        print("| namespace | memories | KB each, loaded | estimate over that | all used | estimate over that |")
+        print("|---|---|---|---|---|---|")
         with MemGuard(folder) as guard:
             tracemalloc.start()
             for name, batch in batches.items():
-                gc.collect()
-                before, estimated = tracemalloc.get_traced_memory()[0], guard._store.cached_bytes()
-                guard.memories(name)
-                gc.collect()
-                measured = tracemalloc.get_traced_memory()[0] - before
-                ratio = (guard._store.cached_bytes() - estimated) / measured
-                print(f"| {name} | {len(batch):,} | {measured / len(batch) / 1e3:,.1f} | {ratio:.2f} |")
+                start, cells = sizes(guard), []
+                for step in (partial(guard.rules, name), partial(guard.memories, name)):
+                    step()
+                    measured, estimated = (now - then for now, then in zip(sizes(guard), start, strict=True))
+                    cells += [f"{measured / len(batch) / 1e3:,.1f}", f"{estimated / measured:.2f}"]
+                print(f"| {name} | {len(batch):,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
