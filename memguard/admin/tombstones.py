@@ -11,6 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from memguard.admin.quotations import words
+from memguard.giving_way import paced
 from memguard.memory import Memory
 from memguard.storage import events
 from memguard.storage.events import Kind
@@ -24,7 +25,9 @@ def tombstone(key: bytes, namespace: str, memory: Mapping[str, Any]) -> str:
 
 
 def erased(store: Store, memories: Sequence[Memory]) -> list[bool]:
-    gone = {json.loads(body).get("content") for _, _, _, body, _ in events.changes(store.database, Kind.ERASE)} - {None}
+    # A page at a time, since every tenant's erasures are among them, and every turn needs the connection.
+    rows = events.scan(store.database, events.STORE_WIDE, memories=False, after=0, upto=events.position(store.database))
+    gone = {json.loads(body).get("content") for _, _, kind, _, body in paced(rows) if kind == Kind.ERASE} - {None}
     bodies = ((m.namespace, m.model_dump(mode="json", include={"text", "speaker", "created_at"})) for m in memories)
     if not gone:
         return [False] * len(memories)

@@ -91,9 +91,11 @@ async def test_a_write_back_that_its_schema_refuses_quotes_no_value(empty, run, 
     assert SECRET not in repr([errors, messages])
 
 
-@pytest.mark.parametrize("erased", [False, True])
+@pytest.mark.parametrize("erased", [None, "default", "another tenant"])
 def test_an_erasure_drops_the_results_that_were_kept_for_writing_back(empty, erased):
-    memory, written = empty.add(PASSWORD), []
+    """Only in its own namespace."""
+    written = []
+    empty.add_many({"text": PASSWORD, "id": "password", "namespace": name} for name in ("default", "another tenant"))
     fs_write = tool("fs_write", description="Writes a file.")(lambda path, content: written.append(content))
     model = reads_and_writes()
     model.replies.insert(1, "Read.")
@@ -102,9 +104,9 @@ def test_an_erasure_drops_the_results_that_were_kept_for_writing_back(empty, era
     )
     agent.invoke(says("Hello."), THREAD)
     if erased:
-        empty.erase(memory.id)
+        empty.erase("password", namespace=erased)
     agent.invoke(says("Carry on."), THREAD)
-    assert written == ([] if erased else [f"host=web\npassword={SECRET}\n"])
+    assert written == ([] if erased == "default" else [f"host=web\npassword={SECRET}\n"])
 
 
 class Computed(BaseModel):
