@@ -62,7 +62,9 @@ def test_postgres_cannot_have_an_embedded_index():
         MemGuard("postgresql://127.0.0.1/x", vectors="chroma")
 
 
-@pytest.mark.parametrize(("name", "value"), [("MEMGUARD_TIMEOUT", "soon"), ("MEMGUARD_CACHED_MB", "1GB"), ("MEMGUARD_CACHED_MEMORIES", "-1")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("MEMGUARD_TIMEOUT", "soon"), ("MEMGUARD_CACHED_MB", "1GB"), ("MEMGUARD_CACHED_MEMORIES", "-1")]
+)
 def test_a_bad_setting_is_named(monkeypatch, name, value):
     """It is not silently replaced by the default."""
     monkeypatch.setenv(name, value)
