@@ -126,7 +126,7 @@ def record_reply(store: Store, decision_id: str, reply: str, author: Author) -> 
         documents=turn.documents,
         shown=RELEASED if any(item.verdict and item.verdict.released for item in items) else said,
     )
-    with store.database.write() as transaction:
+    with store.database.write(ledger=False) as transaction:
         audit_log.find(transaction, decision_id)  # Raises if the turn was erased meanwhile.
         audit_log.append(transaction, kept)
 

@@ -100,7 +100,8 @@ def _replaced_positions(database: Queryable, memories: Sequence[Memory]) -> list
     batch: dict[tuple[str, str], tuple[int, Memory]] = {}
     named = {(memory.namespace, name) for memory in memories for name in (memory.id, memory.supersedes) if name}
     stored = events.find_memories(database, named)
-    for seq, memory in enumerate(memories, start=events.position(database) + 1):
+    last = events.position(database) if any(memory.supersedes for memory in memories) else 0
+    for seq, memory in enumerate(memories, start=last + 1):
         key = (memory.namespace, memory.id)
         if key in batch or key in stored:
             raise InputError(

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,7 +18,7 @@ from memguard.admin.quotations import Phrases, Test
 from memguard.errors import InputError, NotFoundError, StoreError
 from memguard.giving_way import paced
 from memguard.index.documents import SYNCED
-from memguard.storage import audit_log, erasure_notices, events, settings, traffic
+from memguard.storage import audit_log, erasure_notices, events, scrubbing, settings, traffic
 from memguard.storage.database import Queryable, Row, Transaction
 from memguard.storage.events import Kind, NewEvent
 from memguard.store import Store
@@ -32,9 +33,6 @@ _NOT_REACHED = (
     "other memories that repeat the text, though its sensitive values stay masked in them",
     "published policies and the reasons given for them",
     "a database server's own logs and replicas, and disk blocks that the system has not yet reused",
-)
-_NOT_VACUUMED = (
-    "the deleted rows in PostgreSQL's files, since this role does not own the tables: have their owner run VACUUM"
 )
 _interrupted: WeakKeyDictionary[Store, set[int]] = WeakKeyDictionary()
 """The memories whose interrupted erasure an open store has finished."""
@@ -119,29 +117,37 @@ class _Plan:
         """The namespaces that lose events."""
         return {name for name, _ in self.memories.values()} | {name for name, _, _ in self.others.values()}
 
-    def receipt(self, *, erased: bool, files_cleaned: bool = False) -> Receipt:
+    def gather_late_records(self, transaction: Transaction) -> set[int]:
+        """On a server, turns are recorded while the ledger is held. They wait only from here to the commit."""
+        transaction.hold_audit_log()
+        known = set(self.records)
+        self._gather_records(transaction, audit_log.last_position(transaction), iter, self._audit_seen)
+        return self.records - known
+
+    def receipt(self, *, erased: bool, left: str | None = None) -> Receipt:
+        """`left` says what the database did not give up."""
         ids = defaultdict(list)
         for namespace, memory in self.memories.values():
             ids[namespace].append(memory["id"])
         counts = {"memories": len(self.memories), "audit_records": len(self.records), "other_events": len(self.others)}
-        places = (_NOT_VACUUMED, *_NOT_REACHED) if erased and not files_cleaned else _NOT_REACHED
-        state = {"erased": erased, "files_cleaned": files_cleaned, "not_reached": places}
+        places = (left, *_NOT_REACHED) if left else _NOT_REACHED
+        state = {"erased": erased, "files_cleaned": erased and not left, "not_reached": places}
         return Receipt.model_validate({"memory_ids": ids, **state, **counts})
 
     def _is_theirs(self, memory: dict[str, Any]) -> bool:
         named = not self.people.isdisjoint(map(memory.get, ("speaker", "about", "private_to")))
         return self.everything or named or bool(self.matching and self.matching.anywhere_in(memory))
 
-    def _gather_records(self, database: Queryable, upto: int, pace: Pacing) -> None:
+    def _gather_records(self, database: Queryable, upto: int, pace: Pacing, after: int = 0) -> None:
+        tagged = partial(audit_log.tagged, database, after=after)
         if self.everything:
-            self.records |= audit_log.tagged(database, "namespace", str(self.namespace))
+            self.records |= tagged("namespace", str(self.namespace))
             return
-        for seq in self.memories:
-            self.records |= audit_log.tagged(database, "seq", str(seq))
+        self.records |= tagged("seq", *map(str, self.memories))
         tags = [("caller", self.caller), ("document", self.document), *(("person", name) for name in self.people)]
-        named = {seq for name, value in tags if value for seq in audit_log.tagged(database, name, value)}
+        named = {seq for name, value in tags if value for seq in tagged(name, value)}
         if named and self.namespace:
-            named &= audit_log.tagged(database, "namespace", self.namespace)
+            named &= tagged("namespace", self.namespace)
         self.records |= named
         tests: list[tuple[str | None, Test]] = [(name, quotes.quoted_by) for name, quotes in self._quotes.items()]
         tests += [(self.namespace, self.matching.anywhere_in)] if self.matching else []
@@ -169,10 +175,10 @@ def erase(store: Store, memory_id: str, namespace: str) -> Receipt:
     in_turns = audit_log.tagged(store.database, "document", memory_id)
     if in_turns and in_turns & audit_log.tagged(store.database, "namespace", namespace):
         return _carry_out(store, _Plan(namespace, document=memory_id))
-    cleaned = finish_interrupted(store)
+    left = finish_interrupted(store)
     if repeated := {seq for seq in _interrupted.get(store, ()) if tombstones.had_id(store, seq, namespace, memory_id)}:
         _interrupted[store] -= repeated
-        return plan.receipt(erased=True, files_cleaned=cleaned)  # An earlier call erased it, and failed to clean up.
+        return plan.receipt(erased=True, left=left)  # An earlier call erased it, and failed to clean up.
     raise NotFoundError(f"No memory {memory_id!r} is in the namespace {namespace!r}. Check both names.")
 
 
@@ -212,8 +218,14 @@ def _carry_out(store: Store, plan: _Plan, *, confirm: bool = True) -> Receipt:
         plan.complete(transaction)
         if plan.memories or plan.others or plan.records:
             _delete(transaction, plan, store.key, effects)
-    cleaned = _clean_up(store, _unfinished(store), plan.changed, held=time.monotonic() - began)
-    return plan.receipt(erased=True, files_cleaned=cleaned)
+        audit_log.erase_records(transaction, plan.gather_late_records(transaction))
+        if plan.memories or plan.others or plan.records:
+            settings.put(transaction, {f"{_UNFINISHED}{events.position(transaction)}": json.dumps(list(plan.memories))})
+    try:
+        left = _clean_up(store, _unfinished(store), plan.changed, held=time.monotonic() - began)
+    except StoreError as error:
+        raise StoreError(f"The erasure is saved, and `memguard doctor` will finish its clean-up. {error}") from None
+    return plan.receipt(erased=True, left=left)
 
 
 def _is_copy(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -243,7 +255,6 @@ def _delete(transaction: Transaction, plan: _Plan, key: bytes, effects: LastingE
         if kind in (Kind.RETRACT, Kind.UNDO, Kind.SPEND) and subject not in plan.memories and subject not in plan.others
     ]
     events.append(transaction, [*restated, *refusals])
-    settings.put(transaction, {f"{_UNFINISHED}{events.position(transaction)}": json.dumps(list(plan.memories))})
 
 
 def _restated_refusals(database: Queryable, plan: _Plan) -> Iterator[NewEvent]:
@@ -256,13 +267,13 @@ def _restated_refusals(database: Queryable, plan: _Plan) -> Iterator[NewEvent]:
             yield NewEvent(Kind.REFUSE, change.namespace, body, plan.others[change.id][2])
 
 
-def finish_interrupted(store: Store) -> bool:
-    """Cleans up after erasures that a kill or a fault cut short. False where the database would not."""
+def finish_interrupted(store: Store) -> str | None:
+    """Cleans up after erasures that a kill or a fault cut short, and says what the database did not give up."""
     unfinished = _unfinished(store)
-    cleaned = _clean_up(store, unfinished)
+    left = _clean_up(store, unfinished)
     if unfinished:
         _interrupted.setdefault(store, set()).update(*unfinished.values())
-    return cleaned
+    return left
 
 
 def was_interrupted(store: Store) -> bool:
@@ -274,7 +285,9 @@ def _unfinished(store: Store) -> dict[str, list[int]]:
     return {name: json.loads(seqs) for name, seqs in stored.items() if name.startswith(_UNFINISHED)}
 
 
-def _clean_up(store: Store, unfinished: dict[str, list[int]], changed: Collection[str] = (), held: float = 0) -> bool:
+def _clean_up(
+    store: Store, unfinished: dict[str, list[int]], changed: Collection[str] = (), held: float = 0
+) -> str | None:
     """Removes what committed erasures left in this process, in the files and in Chroma.
 
     `held` is how long their transaction held up other writers.
@@ -282,11 +295,11 @@ def _clean_up(store: Store, unfinished: dict[str, list[int]], changed: Collectio
     if changed or unfinished:  # Another eraser may have cleaned the files already, but not this process.
         store.let_go_of(changed)
     if not unfinished:
-        return True
+        return None
     began = time.monotonic()
     try:
         store.database.compact()
-        cleaned = store.database.scrub()
+        left = scrubbing.scrub(store.database)
         if store.database.folder:  # Nobody can write while a file is rewritten.
             held += time.monotonic() - began
     finally:
@@ -294,4 +307,4 @@ def _clean_up(store: Store, unfinished: dict[str, list[int]], changed: Collectio
     with store.database.write() as transaction:
         settings.remove(transaction, unfinished)
         traffic.note_hold(transaction, held)
-    return cleaned
+    return left

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import sqlite3
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Literal
 
@@ -11,9 +13,10 @@ from memguard.admin import erasure
 from memguard.errors import MemGuardError, StoreError
 from memguard.index.embedder_check import PROBE, compare_with_memory
 from memguard.memory import Action, Memory
-from memguard.storage import audit_stats, derived, events, integrity, settings
+from memguard.storage import audit_stats, derived, events, integrity, scrubbing, settings
 from memguard.storage.chroma.clients import EMBEDDED, InUseError
 from memguard.storage.chroma.mirror import unreached
+from memguard.storage.sqlite import has_wal_race
 from memguard.store import Store
 from memguard.validation import Frozen
 
@@ -21,6 +24,7 @@ Status = Literal["ok", "warning", "failed"]
 Outcome = tuple[Status, str]
 
 _LITTLE_SPACE = 200_000_000
+_LITTLE_TIME = timedelta(minutes=1)
 
 
 class Check(Frozen):
@@ -62,6 +66,8 @@ def check(store: Store, errors: Mapping[str, int], *, thorough: bool = False, em
     steps: dict[str, Callable[[Store], Outcome]] = {"disk": _disk} if store.database.folder else {}
     if "memories" in counts:  # Or else each of these would wait for the same fault.
         steps |= {"erasure": _erasure}
+        steps |= {"clock": _clock} if thorough or store.database.skew else {}
+        steps |= {"sqlite": _sqlite} if thorough and store.database.folder else {}
         steps |= {"pages": _pages, "chains": _chains, "records": _records} if thorough else {}
         steps |= {"vectors": _vectors, "embedder": _embedder if embedder else _unchecked, "chroma": _chroma}
     checks += [_run(name, partial(step, store)) for name, step in {**steps, "reader": _reader}.items()]
@@ -103,12 +109,35 @@ def _disk(store: Store) -> Outcome:
 
 def _erasure(store: Store) -> Outcome:
     try:
-        erasure.finish_interrupted(store)
+        left = erasure.finish_interrupted(store) or scrubbing.try_again(store.database)
     except StoreError as error:
         return "failed", f"An erasure was interrupted, and its text may still be in the files. {error}"
+    if left:
+        return "warning", f"An erasure did not reach {left}."
     if erasure.was_interrupted(store):
         return "warning", "An erasure had been interrupted, and is now finished. Take backups made meanwhile again."
     return "ok", "Every erasure is finished."
+
+
+def _clock(store: Store) -> Outcome:
+    if skew := store.database.skew:
+        apart = f"{abs(skew).total_seconds():,.0f} seconds {'behind' if skew > timedelta() else 'ahead of'}"
+        return "warning", f"This machine's clock is {apart} the server's, which memguard goes by. Set the wrong one."
+    if (latest := events.latest_time(store.database)) > events.timestamp(datetime.now(UTC) + _LITTLE_TIME):
+        return "warning", (
+            f"The ledger holds a time in the future, {latest[:16]} UTC. Check the clock. Until then, memories that are "
+            "added to the same namespace are stamped later still, to keep their order."
+        )
+    return "ok", "No clock is known to be wrong."
+
+
+def _sqlite(_: Store) -> Outcome:
+    if has_wal_race(sqlite3.sqlite_version_info):
+        return "warning", (
+            f"SQLite {sqlite3.sqlite_version} has a rare race that can damage a store which is open more than once, as "
+            "in two processes. Use a Python with SQLite 3.51.3 or later, or PostgreSQL, and keep backups."
+        )
+    return "ok", f"SQLite {sqlite3.sqlite_version} has the fix for the race in its write-ahead log."
 
 
 def _pages(store: Store) -> Outcome:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from memguard.errors import NotFoundError, StoreError
 from memguard.record import Record
 from memguard.storage import audit_words, chain, events
-from memguard.storage.database import Queryable, Row, Transaction, paged
+from memguard.storage.database import Queryable, Row, Transaction, listed, paged
 from memguard.storage.events import Kind, NewEvent, timestamp
 
 Tag = tuple[str, str]
@@ -18,22 +18,26 @@ Cause = Literal["erasure", "retention"]
 AUDIT_LOG = 0
 """The subject of an `erase` event that is about audit records. No event has this position."""
 
+_NO_POSITION = 2**62
+_HEAD = """SELECT (SELECT max(seq) FROM audit), (SELECT hash FROM audit ORDER BY seq DESC LIMIT 1),
+                  (SELECT count(*) FROM events WHERE seq > ? AND kind IN ('erase', 'spend', 'undo'))"""
 
-def append(transaction: Transaction, record: Record) -> None:
-    head = transaction.read("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1")
-    last, previous = head[0] if head else (0, chain.START)
-    seq, salt, body = last + 1, chain.new_salt(), record.model_dump_json(exclude_defaults=True)
-    columns = (
-        seq,
-        record.id,
-        timestamp(record.at),
-        record.kind,
-        str(record.action),
-        chain.digest(salt, body),
-    )
-    transaction.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (*columns, chain.link(previous, *columns)))
+
+def append(transaction: Transaction, record: Record, recheck: Callable[[], None] | None = None) -> None:
+    """`recheck` runs before any write, if something was erased, used up or undone after the record's position."""
+    # All that can be is worked out first, since every process's turn waits while the log is held.
+    record = record.model_copy(update={"at": record.at + transaction.skew}) if transaction.skew else record
+    salt, body, filed = chain.new_salt(), record.model_dump_json(exclude_defaults=True), tags(record)
+    own = (record.id, timestamp(record.at), record.kind, str(record.action), chain.digest(salt, body))
+    transaction.hold_audit_log()
+    [(last, previous, doubtful)] = transaction.read(_HEAD, [record.position if recheck else _NO_POSITION])
+    if recheck and doubtful:
+        recheck()
+    seq = (last or 0) + 1
+    link = chain.link(previous or chain.START, seq, *own)
+    transaction.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?)", (seq, *own, link))
     transaction.run("INSERT INTO audit_bodies VALUES (?, ?, ?)", (seq, salt, body))
-    transaction.run_many("INSERT INTO audit_tags VALUES (?, ?, ?)", ((*tag, seq) for tag in tags(record)))
+    transaction.run_many("INSERT INTO audit_tags VALUES (?, ?, ?)", ((*tag, seq) for tag in filed))
     audit_words.add(transaction, seq, record)
 
 
@@ -75,8 +79,10 @@ def last_position(database: Queryable) -> int:
     return int(database.read("SELECT max(seq) FROM audit")[0][0] or 0)
 
 
-def tagged(database: Queryable, name: str, value: str) -> set[int]:
-    return {seq for (seq,) in database.read("SELECT seq FROM audit_tags WHERE name = ? AND value = ?", (name, value))}
+def tagged(database: Queryable, name: str, *values: str, after: int = 0) -> set[int]:
+    """The records that are filed under any of the values."""
+    query = "SELECT seq FROM audit_tags WHERE name = ? AND value IN ({}) AND seq > ?"
+    return {seq for marks, own in listed(values) for (seq,) in database.read(query.format(marks), [name, *own, after])}
 
 
 def was_asked_by(database: Queryable, decision_id: str, caller: str) -> bool:
@@ -99,12 +105,13 @@ def bodies(database: Queryable, namespace: str | None, after: int, upto: int) ->
 def erase_records(transaction: Transaction, seqs: Iterable[int], cause: Cause = "erasure") -> int:
     """Deletes records' content, and says so in the ledger, so that `verify` can tell it from tampering."""
     removed = []
-    for seq in sorted(seqs):
-        for (body,) in transaction.read("SELECT body FROM audit_bodies WHERE seq = ?", [seq]):
+    for marks, batch in listed(sorted(seqs)):
+        query = f"SELECT seq, body FROM audit_bodies WHERE seq IN ({marks}) ORDER BY seq"  # noqa: S608
+        for seq, body in transaction.read(query, batch):
             _unfile(transaction, seq, body)
-            transaction.run("DELETE FROM audit_bodies WHERE seq = ?", [seq])
-            transaction.run("DELETE FROM audit_words WHERE seq = ?", [seq])
             removed.append(seq)
+        for table in ("audit_bodies", "audit_words"):
+            transaction.run(f"DELETE FROM {table} WHERE seq IN ({marks})", batch)  # noqa: S608
     if removed:
         note = events.as_body(cause=cause, records=_as_ranges(removed))
         events.append(transaction, [NewEvent(Kind.ERASE, events.STORE_WIDE, note, AUDIT_LOG)])

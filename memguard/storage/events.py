@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from itertools import groupby, islice
 from operator import itemgetter
@@ -13,7 +13,7 @@ from typing import Any
 
 from memguard.errors import StoreError
 from memguard.storage import chain, packs
-from memguard.storage.database import Queryable, Row, Transaction, paged
+from memguard.storage.database import Queryable, Row, Transaction, listed, paged
 
 STORE_WIDE = ""  # The namespace of events that belong to no namespace.
 SEQ, KIND, BODY, VECTORS, READER, READING, PASSAGE_VECTORS = 0, 2, 4, 8, 9, 10, 11
@@ -90,13 +90,19 @@ def position(database: Queryable) -> int:
     return int(database.read("SELECT max(seq) FROM events")[0][0] or 0)
 
 
+def latest_time(database: Queryable) -> str:
+    """It reads the whole ledger."""
+    return str(database.read("SELECT max(at) FROM events")[0][0] or "")
+
+
 def append(transaction: Transaction, events: Sequence[NewEvent]) -> list[int]:
     head = transaction.read("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")
     last, previous = head[0] if head else (0, chain.START)
-    at = timestamp()
+    now = timestamp(datetime.now(UTC) + transaction.skew)
+    earliest = _just_after_latest(transaction, {event.namespace for event in events if event.memory_id})
     chained, bodies = [], []
     for seq, event in enumerate(events, start=last + 1):
-        salt = chain.new_salt()
+        salt, at = chain.new_salt(), max(now, earliest.get(event.namespace, now))
         columns = (seq, at, str(event.kind), event.subject, chain.digest(salt, event.body))
         previous = chain.link(previous, *columns)
         chained.append((*columns, previous))
@@ -112,6 +118,15 @@ def append(transaction: Transaction, events: Sequence[NewEvent]) -> list[int]:
         ),
     )
     return list(range(last + 1, last + 1 + len(events)))
+
+
+def _just_after_latest(database: Queryable, namespaces: set[str]) -> dict[str, str]:
+    """A memory is stamped after the last one in its namespace, or a clock that stepped back would make it the older."""
+    query = """WITH names (name) AS (VALUES {}) SELECT name, (
+                   SELECT e.at FROM event_bodies b JOIN events e ON e.seq = b.seq
+                   WHERE b.namespace = name AND b.memory_id IS NOT NULL ORDER BY b.seq DESC LIMIT 1) FROM names"""
+    found = (row for marks, own in listed(list(namespaces), "(?)") for row in database.read(query.format(marks), own))
+    return {name: timestamp(datetime.fromisoformat(at) + timedelta.resolution) for name, at in found if at}
 
 
 def pages(database: Queryable, namespace: str, after: int, upto: int) -> Iterator[list[Event]]:

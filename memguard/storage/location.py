@@ -40,7 +40,7 @@ def is_postgres(location: Location) -> bool:
 
 def _open_postgres(url: str) -> Database:
     try:
-        from memguard.storage.postgres import PostgresDatabase
+        from memguard.storage.postgres.database import PostgresDatabase
     except ImportError:
         raise StoreError('PostgreSQL needs the `postgres` extra: pip install "psycopg[binary]".') from None
     return PostgresDatabase(url)

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,8 @@ _ADVICE = {
 
 
 class SqliteDatabase:
+    skew = timedelta()
+
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._patience = patience()
@@ -59,8 +62,11 @@ class SqliteDatabase:
         with self._held() as connection:
             connection.executemany(sql, rows)
 
+    def hold_audit_log(self) -> None:
+        """SQLite has one writer at a time, whatever it writes."""
+
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self, *, ledger: bool = True) -> Iterator[Transaction]:  # noqa: ARG002
         with self._held() as connection:
             self._outage.check()
             connection.execute("BEGIN IMMEDIATE")
@@ -71,11 +77,11 @@ class SqliteDatabase:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
 
-    def scrub(self) -> bool:
+    def scrub(self) -> str | None:
         # secure_delete has zeroed the rows; their earlier images are still in the write-ahead log.
         if self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
-        return True
+        return None
 
     def compact(self) -> None:
         # SQLite zeroes a deleted row, but not the copies left where it stood before its page was split or merged.
@@ -175,6 +181,11 @@ def _errors(folder: Path | None, outage: Outage | None = None) -> Iterator[None]
         if outage and family == "SQLITE_BUSY":
             raise outage.begin(message) from None
         raise StoreError(message) from None
+
+
+def has_wal_race(version: tuple[int, int, int]) -> bool:
+    """The "WAL-reset bug" in SQLite's documentation: fixed in 3.51.3, and in two older series."""
+    return version < {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
 
 
 def is_store(folder: Path) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
 from memguard.storage import settings
-from memguard.storage.database import Queryable, Transaction
+from memguard.storage.database import Database, Transaction
 from memguard.storage.events import timestamp
 from memguard.storage.waiting import patience
 
@@ -19,7 +19,7 @@ _REST_FOR_HOLD = 60
 _LOOK_EVERY_SECONDS = 0.25
 
 
-def others_at_work(database: Queryable, own: Collection[str]) -> bool:
+def others_at_work(database: Database, own: Collection[str]) -> bool:
     """Whether a decision was just recorded that drew on none of the `own` namespaces."""
     names = list(own)[:_LATEST_RECORDS] or [""]
     query = f"""SELECT 1 FROM audit a WHERE a.seq > (SELECT max(seq) FROM audit) - ? AND a.at > ?
@@ -27,7 +27,7 @@ def others_at_work(database: Queryable, own: Collection[str]) -> bool:
                 AND NOT EXISTS (SELECT 1 FROM audit_tags t WHERE t.name = 'namespace'
                                 AND t.value IN ({", ".join("?" * len(names))}) AND t.seq = a.seq)
                 LIMIT 1"""  # noqa: S608  # only marks
-    return bool(database.read(query, [_LATEST_RECORDS, timestamp(datetime.now(UTC) - _LATELY), *names]))
+    return bool(database.read(query, [_LATEST_RECORDS, timestamp(datetime.now(UTC) + database.skew - _LATELY), *names]))
 
 
 def note_hold(transaction: Transaction, seconds: float) -> None:
@@ -35,7 +35,7 @@ def note_hold(transaction: Transaction, seconds: float) -> None:
     settings.put(transaction, {_REST: json.dumps([time.time(), seconds * _REST_FOR_HOLD])})
 
 
-def await_turn_to_erase(database: Queryable, own: Collection[str]) -> bool:
+def await_turn_to_erase(database: Database, own: Collection[str]) -> bool:
     """While others are at work, erasures get a small share of the one writer that all turns need. True if it waited."""
     began, rest = json.loads(settings.read(database).get(_REST, "[0, 0]"))
     # No longer than the whole rest, whatever the clock of the last eraser said.

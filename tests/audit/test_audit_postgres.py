@@ -6,21 +6,16 @@ import pytest
 
 from memguard import MemGuard
 from tests.audit.conftest import MEMORIES
-from tests.storage.servers import Postgres
+from tests.storage.servers import Postgres, running
 
 pytestmark = pytest.mark.servers
 
 
 @pytest.fixture
 def guard():
-    server = Postgres()
-    try:
-        server.start()
-        with MemGuard(server.new_database()) as guard:
-            guard.add_many(MEMORIES)
-            yield guard
-    finally:
-        server.remove()
+    with running(Postgres()) as server, MemGuard(server.new_database()) as guard:
+        guard.add_many(MEMORIES)
+        yield guard
 
 
 def test_every_query(guard, turns):

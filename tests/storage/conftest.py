@@ -1,10 +1,12 @@
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
 
 import pytest
 
 from memguard import MemGuard
 from memguard.reading.encoder import EnglishEncoder
-from tests.storage.servers import Chroma, Postgres
+from tests.storage.servers import Chroma, PgBouncer, Postgres, running
 from tests.storage.support import WordHash
 
 
@@ -15,23 +17,29 @@ def filler_is_not_read(monkeypatch):
     monkeypatch.setattr(EnglishEncoder, "worth_reading", lambda self, text: "crate" not in text and screen(self, text))
 
 
-def _running(kind):
-    server = kind()
-    try:
-        server.start()
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running(Postgres()) as server:
         yield server
-    finally:
-        server.remove()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    yield postgres_server
+    postgres_server.drop_databases()
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    yield from _running(Postgres)
+def pgbouncer(postgres_server):
+    """It wipes the session after every transaction, as if each went to a new server process."""
+    with running(PgBouncer(postgres_server, server_reset_query_always=1)) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
 def chroma():
-    yield from _running(Chroma)
+    with running(Chroma()) as server:
+        yield server
 
 
 @pytest.fixture
@@ -45,10 +53,12 @@ def opener():
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.servers)])
 def backend(request, tmp_path):
-    """The keywords that open one new store: a folder, or PostgreSQL with a Chroma server."""
+    """The keywords that open one new store: a folder, PostgreSQL with a Chroma server, or PgBouncer."""
     if request.param == "sqlite":
         return {"location": str(tmp_path / "store")}
     database = request.getfixturevalue("postgres").new_database()
+    if request.param == "pgbouncer":
+        return {"location": request.getfixturevalue("pgbouncer").before(database)}
     return {"location": database, "vectors": request.getfixturevalue("chroma").url}
 
 
@@ -56,3 +66,27 @@ def backend(request, tmp_path):
 def worker(backend, opener):
     """Each call opens the same store again, as another worker would."""
     return lambda **options: opener(**{**backend, **options})
+
+
+@pytest.fixture
+def clock_off_by():
+    """Within it, this process reads a wrong time. A server's clock stays right."""
+
+    @contextmanager
+    def shifted(**offset):
+        class Transparent(type):
+            def __instancecheck__(cls, value):
+                return isinstance(value, datetime)
+
+        class Wrong(datetime, metaclass=Transparent):
+            @classmethod
+            def now(cls, tz=None):
+                return datetime.now(tz) + timedelta(**offset)
+
+        with pytest.MonkeyPatch.context() as patch:
+            for name, module in list(sys.modules.items()):
+                if name.startswith(("memguard.", "langchain_memguard.")) and vars(module).get("datetime") is datetime:
+                    patch.setattr(module, "datetime", Wrong)
+            yield
+
+    return shifted

@@ -1,4 +1,4 @@
-"""Real PostgreSQL and Chroma servers, each on a free loopback port with its data in a temporary folder."""
+"""Real PostgreSQL, PgBouncer and Chroma servers, each on a free loopback port with a temporary folder."""
 
 import os
 import shutil
@@ -58,6 +58,13 @@ class Server:
     def pids(self):
         return [self.process.pid]
 
+    def leave_root(self):
+        """PostgreSQL and PgBouncer refuse to run as root."""
+        if os.geteuid() == 0:
+            self.account = {"user": "nobody"}
+            for path in (self.folder, *self.folder.iterdir()):
+                shutil.chown(path, "nobody")
+
     @contextmanager
     def down(self):
         self.stop()
@@ -86,19 +93,18 @@ def _signal(pids, number):
 class Postgres(Server):
     stop_signal = signal.SIGQUIT  # No clean shutdown: it must recover from its log.
 
-    def __init__(self):
+    def __init__(self, standby_of=None):
         installed = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         if installed is None:
             pytest.fail("PostgreSQL is not installed. Run scripts/install-servers.")
         super().__init__()
         self.programs = Path(installed).resolve().parent
         (self.folder / "password").write_text(PASSWORD)
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            self.account = {"user": "nobody"}
-            for path in (self.folder, self.folder / "password"):
-                shutil.chown(path, "nobody")
+        self.leave_root()
         options = ["-U", "tester", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]
         command = [self.programs / "initdb", "-D", self.data, *options]
+        if standby_of:
+            command = [self.programs / "pg_basebackup", "-D", self.data, "-d", standby_of.url(), "-RN", "-c", "fast"]
         subprocess.run(command, check=True, capture_output=True, cwd=self.folder, **self.account)
 
     def command(self):
@@ -118,6 +124,11 @@ class Postgres(Server):
         self.run(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
+    def drop_databases(self):
+        """Each is hundreds of files, which are slow to remove once they have reached the disk."""
+        for (name,) in self.run("SELECT datname FROM pg_database WHERE datname LIKE 'store%'"):
+            self.run(f"DROP DATABASE {name} WITH (FORCE)")
+
     def answers(self):
         with suppress(psycopg.OperationalError):
             return self.run("SELECT 1")
@@ -125,6 +136,33 @@ class Postgres(Server):
     def pids(self):
         query = "SELECT pid FROM pg_stat_activity WHERE application_name = 'memguard'"
         return [self.process.pid, *(pid for (pid,) in self.run(query))]
+
+
+class PgBouncer(Server):
+    """In transaction mode, before every database of a server."""
+
+    def __init__(self, postgres, **settings):
+        self.program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+        if self.program is None:
+            pytest.fail("PgBouncer is not installed. Run scripts/install-servers.")
+        super().__init__()
+        self.postgres = postgres
+        listening = {"listen_addr": "127.0.0.1", "listen_port": self.port, "unix_socket_dir": ""}
+        own = {"pool_mode": "transaction", "auth_type": "scram-sha-256", "auth_file": "users", **listening, **settings}
+        lines = ["[databases]", f"* = host=127.0.0.1 port={postgres.port}", "[pgbouncer]"]
+        (self.folder / "settings.ini").write_text("\n".join([*lines, *(f"{k} = {v}" for k, v in own.items()), ""]))
+        (self.folder / "users").write_text(f'"tester" "{PASSWORD}"\n')
+        self.leave_root()
+
+    def command(self):
+        return [self.program, "settings.ini"]
+
+    def before(self, url):
+        return url.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def answers(self):
+        with suppress(psycopg.OperationalError):
+            return self.postgres.run("SELECT 1", self.before(self.postgres.url()))
 
 
 class Chroma(Server):
@@ -140,3 +178,12 @@ class Chroma(Server):
     def answers(self):
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/api/v2/heartbeat").is_success
+
+
+@contextmanager
+def running(server):
+    try:
+        server.start()
+        yield server
+    finally:
+        server.remove()

@@ -14,6 +14,9 @@ from memguard.index.deriving import derive
 from memguard.storage import events
 from tests.storage.support import FORBIDDEN, RULE, WordHash, eventually, ids, turns
 
+_SERVERS = [pytest.param(name, marks=pytest.mark.servers) for name in ("postgres", "pgbouncer")]
+pytestmark = pytest.mark.parametrize("backend", ["sqlite", *_SERVERS], indirect=True)
+
 
 def test_memories_come_back_as_they_were_written(worker):
     """Odd characters, SQL's own signs and metadata survive a reopening."""
@@ -212,7 +215,7 @@ def test_a_reindex_takes_in_what_changes_meanwhile(worker):
 
 def test_a_newer_format_is_refused(worker, backend):
     """The error says to upgrade."""
-    newer = "UPDATE store_format SET version = 99" if "vectors" in backend else "PRAGMA user_version = 99"
+    newer = "UPDATE store_format SET version = 99" if "://" in backend["location"] else "PRAGMA user_version = 99"
     with worker()._store.database.write() as transaction:
         transaction.run(newer)
     with pytest.raises(StoreError, match=r"format 99.*Upgrade"):
@@ -232,8 +235,11 @@ def test_a_held_store_is_waited_for_a_bounded_time(worker, monkeypatch):
     monkeypatch.setenv("MEMGUARD_TIMEOUT", "1")
     waiter = worker()
     eventually(lambda: waiter.recall("crate t0"))
-    with holder._store.database.write(), pytest.raises(StoreError, match="held the store"):
-        waiter.recall("crate t0")
+    with holder._store.database.write() as transaction:
+        transaction.hold_audit_log()
+        events.position(transaction)
+        with pytest.raises(StoreError, match="held the store"):
+            waiter.recall("crate t0")
     assert ids(eventually(lambda: waiter.recall("crate t0"))) == ["t0"]
 
 

@@ -7,14 +7,14 @@ import pytest
 
 from memguard import InputError, MemGuard, StoreError
 from memguard.reading.embedding import SentenceTransformerEmbedder
-from memguard.storage.postgres import PostgresDatabase
+from memguard.storage.postgres.server import Server
 from tests.storage.support import ids, turns
 
 
 @pytest.fixture(autouse=True)
 def no_connections(monkeypatch):
     """No server stands behind the URLs here."""
-    monkeypatch.setattr(PostgresDatabase, "_connect", lambda _: pytest.fail("It tried to connect."))
+    monkeypatch.setattr(Server, "connect", lambda _: pytest.fail("It tried to connect."))
 
 
 def test_a_store_may_share_its_folder_with_ordinary_files(tmp_path, opener):

@@ -34,6 +34,7 @@ def change(store, sql):
 def faults(store):
     result = run("doctor", "--store", store, "--json")
     found = {check["name"]: check["detail"] for check in json.loads(result.stdout)["checks"] if check["status"] != "ok"}
+    found.pop("sqlite", None)  # It depends on this machine's Python.
     return result.exit_code, found
 
 
@@ -41,6 +42,21 @@ def test_the_doctor_on_a_sound_store(store):
     """It prints counts and no memory text."""
     result = run("doctor", "--store", store)
     assert (result.exit_code, "block 1" in result.output, "crate" in result.output) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("version", "status"),
+    [
+        *((version, "warning") for version in [(3, 40, 1), (3, 44, 5), (3, 45, 9), (3, 50, 6), (3, 51, 0), (3, 51, 2)]),
+        *((version, "ok") for version in [(3, 44, 6), (3, 50, 7), (3, 51, 3), (3, 53, 0)]),
+    ],
+)
+def test_the_doctor_names_a_sqlite_that_has_the_race_in_its_log(opener, tmp_path, monkeypatch, version, status):
+    """A store in memory has no log."""
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
+    health = opener(tmp_path).health(thorough=True)
+    assert (health.ok, [check.status for check in health.checks if check.name == "sqlite"]) == (True, [status])
+    assert "sqlite" not in [check.name for check in opener().health(thorough=True).checks]
 
 
 def test_the_doctor_sends_lost_vectors_to_reindex_which_mends_them(store):

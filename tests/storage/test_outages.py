@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from memguard import MemGuard, MemGuardError, StoreError
 from memguard.admin.reindex import reindex
 from memguard.cli.app import app
-from memguard.storage.postgres import PostgresDatabase
+from memguard.storage.postgres.server import Server
 from tests.storage.servers import PASSWORD, Chroma, free_port
 from tests.storage.support import FORBIDDEN, RULE, eventually, files_holding, ids, stored_vector, turns
 
@@ -59,8 +59,8 @@ def test_a_restart_between_calls_goes_unnoticed(postgres, chroma, opener, reques
 
 def test_threads_do_not_each_wait_out_a_hanging_server(guard, postgres, monkeypatch):
     """Those queued behind the first failure share it, and do not each try to connect."""
-    attempts, connect = [], PostgresDatabase._connect
-    monkeypatch.setattr(PostgresDatabase, "_connect", lambda self: attempts.append(1) or connect(self))
+    attempts, connect = [], Server.connect
+    monkeypatch.setattr(Server, "connect", lambda self: attempts.append(1) or connect(self))
     with postgres.frozen(), ThreadPoolExecutor(16) as pool:
         errors = [future.exception() for future in [pool.submit(guard.recall, "crate t3") for _ in range(16)]]
     assert all(isinstance(error, StoreError) for error in errors)
@@ -92,7 +92,7 @@ def test_postgres_hanging_in_the_middle_of_a_batch(guard, postgres):
     """The wait ends, and none of the batch is kept."""
     database = guard._store.database
     with pytest.raises(StoreError, match="within 2 seconds"), database.write() as transaction, postgres.frozen():
-        transaction.run_many("INSERT INTO policies VALUES (?, '')", [(f"half{n}",) for n in range(100)])
+        transaction.run_many("INSERT INTO policies VALUES (?, '')", [(f"half{n}",) for n in range(2_000)])
     assert eventually(lambda: database.read("SELECT count(*) FROM policies WHERE body = ''")) == [(0,)]
     assert eventually(lambda: guard.recall(FORBIDDEN)).action == "block"
 
@@ -117,7 +117,7 @@ def test_a_transaction_does_not_go_on_over_a_new_connection(postgres, opener):
     with pytest.raises(StoreError), database.write() as transaction:
         with pytest.raises(StoreError):
             transaction.read("SELECT pg_terminate_backend(pg_backend_pid())")
-        database._outage._until = 0
+        database._server.outage._until = 0
         transaction.run("INSERT INTO policies VALUES ('half', '')")
     assert eventually(lambda: database.read("SELECT count(*) FROM policies")) == [(0,)]
 
@@ -167,7 +167,7 @@ def test_erased_vectors_leave_a_servers_files(opener, tmp_path):
 
 def test_a_retired_chroma_server_can_be_given_up(guard, chroma, postgres, opener):
     """Erasure then stops trying to reach it."""
-    url = postgres.url(guard._store.database._options["dbname"])
+    url = postgres.url(guard._store.database._server._options["dbname"])
     with chroma.down():
         with pytest.raises(StoreError, match="connection failed"):
             reindex(opener(url)._store)
@@ -229,16 +229,3 @@ def test_an_unfit_database_is_refused(postgres, opener):
     postgres.run(f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
     with pytest.raises(StoreError, match="read-only"):
         opener(url).recall("crate t0")
-
-
-def test_a_receipt_says_when_the_role_may_not_vacuum(postgres, opener):
-    url = postgres.new_database()
-    owner = opener(url)
-    owner.add_many(turns(2))
-    postgres.run(f"CREATE ROLE worker LOGIN PASSWORD '{PASSWORD}'", url)
-    postgres.run("GRANT USAGE ON SCHEMA memguard TO worker", url)
-    postgres.run("GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA memguard TO worker", url)
-    receipt = opener(url.replace("//tester:", "//worker:")).erase("t0")
-    assert (receipt.memories, receipt.files_cleaned) == (1, False)
-    assert "VACUUM" in receipt.not_reached[0]
-    assert owner.erase("t1").files_cleaned

@@ -1,0 +1,1 @@
+"""A store in PostgreSQL. Only `location.py` imports it, since its driver is an extra."""
