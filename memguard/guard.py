@@ -398,7 +398,8 @@ class MemGuard:
             InputError: The decision was not `verify_first`, was refused by name, or its verification has been used.
             NotFoundError: There is no such decision or memory.
         """
-        until = granting.expiry(expires) or datetime.now(UTC) + timedelta(seconds=self.policy.verification_seconds)
+        usual = timedelta(seconds=self.policy.verification_seconds)  # Asking for it also reads the server's clock.
+        until = granting.expiry(self._store, expires) or datetime.now(UTC) + self._store.database.skew + usual
         if decision_id and not memory_id:
             return granting.verify_decision(self._store, decision_id, by, reason, until)
         if memory_id and not decision_id:
@@ -447,7 +448,7 @@ class MemGuard:
             InputError: No rule or reading restricted the decision, or a label would still restrict it.
             NotFoundError: There is no such decision or memory.
         """
-        fields = {"by": by, "reason": reason, "expires_at": granting.expiry(expires), "suspend": suspend}
+        fields = {"by": by, "reason": reason, "expires_at": granting.expiry(self._store, expires), "suspend": suspend}
         return granting.overrule(
             self._store, granting.overrule_targets(self._store, decision_id, memory_id, namespace, **fields)
         )

@@ -24,6 +24,7 @@ ROLES = frozenset({"assistant", "ai", "agent", "bot", "model", "system", "tool"}
 UNNAMED = "user"
 """The speaker of what a caller without an id says."""
 _CAPTURED = re.compile(r"said-[0-9a-f]{20}-\d+")
+_DATED_BY_CAPTURE = re.compile(r"(?:said|told)-[0-9a-f]{20}-\d+")
 Key = tuple[str, str]
 """A memory's namespace and id."""
 
@@ -229,6 +230,11 @@ class Memory(Frozen):
         return self.private_to or UNNAMED if self.speaker == UNNAMED else self.speaker
 
     @property
+    def dated_by_clock(self) -> bool:
+        """Whether `created_at` is only what a clock showed when the turn was captured, and nobody declared it."""
+        return bool(_DATED_BY_CAPTURE.fullmatch(self.id))
+
+    @property
     def declared_retired(self) -> bool:
         return self.status in ("superseded", "archived")
 
@@ -238,7 +244,7 @@ class Memory(Frozen):
 
     def is_upcoming(self, at: datetime) -> bool:
         """Whether `created_at` is still ahead."""
-        return self.created_at is not None and self.created_at > at
+        return self.created_at is not None and self.created_at > at and not self.dated_by_clock
 
 
 def _with_valid_expression(memory: Memory, subject: str) -> Memory:

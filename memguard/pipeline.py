@@ -41,7 +41,7 @@ class Pipeline:
             for _ in range(_ATTEMPTS):
                 policy = self._store.catch_up()
                 self._retention.tick(policy)
-                asked = request.under(policy, self._store.key)
+                asked = request.shifted(self._store.database.skew).under(policy, self._store.key)
                 with self._store.keeping(asked.namespaces):
                     outcome = self._decide(asked, policy)
                 with suppress(StaleError):

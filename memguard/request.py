@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, Literal
 
 from memguard import limits
@@ -113,6 +113,10 @@ class Request:
         plain = json.loads(json.dumps(dict(arguments), default=repr, ensure_ascii=False).encode(errors="replace"))
         call = ToolCall(name, plain, description or "", dict(facts or {}))
         return cls.checked("tool_call", words, *scope, call=digest, tool_call=call, **options)
+
+    def shifted(self, skew: timedelta) -> Request:
+        """By the server's clock, which every process shares, unless the caller gave `now`."""
+        return replace(self, now=self.now + skew) if skew and self.zone is None else self
 
     def under(self, policy: Policy, key: bytes | None = None) -> Request:
         """With the policy's defaults for what the caller left out, and with a store's `key`, its `act`."""

@@ -34,10 +34,10 @@ _READINGS = frozenset(
 _VALUES = frozenset({ReasonCode.SENSITIVE, ReasonCode.OPENED, ReasonCode.VERIFIED})
 
 
-def expiry(expires: Expiry) -> datetime | None:
+def expiry(store: Store, expires: Expiry) -> datetime | None:
     if expires is None:
         return None
-    now = datetime.now(UTC)
+    now = datetime.now(UTC) + store.database.skew
     try:
         moment = now + expires if isinstance(expires, timedelta) else checked_time(expires, "expires")
     except OverflowError:
@@ -106,7 +106,7 @@ def _answers(database: Queryable, record: Record) -> list[Change]:
     return [c for c in since if c.decision_id == record.id and c.kind != "overrule" and not c.undone_at]
 
 
-def _already_verified(database: Queryable, record: Record) -> list[Verification]:
+def _already_verified(database: Transaction, record: Record) -> list[Verification]:
     """The decision's verifications that still stand. Raises if one has been used."""
     standing: dict[int, Verification] = {}
     for name in record.namespaces:
@@ -121,7 +121,8 @@ def _already_verified(database: Queryable, record: Record) -> list[Verification]
                 )
             elif kind == Kind.UNDO:
                 standing.pop(subject, None)
-    return [verification for verification in standing.values() if verification.expires_at > datetime.now(UTC)]
+    now = datetime.now(UTC) + database.skew
+    return [verification for verification in standing.values() if verification.expires_at > now]
 
 
 def verify_memory(

@@ -18,7 +18,7 @@ from memguard.index.chunks import index_terms
 from memguard.index.entry import Entry
 from memguard.index.lexical import Postings
 
-VERSION = 1
+VERSION = 2
 """Raise this when the layout, `index_terms` or anything in traits.py changes. Stored columns are then made again."""
 NOBODY = -1
 """For a name that a memory lacks, and for a neighbour that does not exist."""
@@ -26,7 +26,7 @@ _NAMED = ("speaker", "thread", "person", "private_to", "audience")
 _ROW = np.dtype(
     [
         *((name, "<i8") for name in ("seq", "replaces")),
-        *((name, "<f8") for name in ("time", "clock_time")),
+        *((name, "<f8") for name in ("time", "clock_time", "order_time")),
         *((name, "<i4") for name in ("chunks", "characters", "terms", *_NAMED)),
         *((name, "<f4") for name in ("log_terms", "fact", "safety")),
         *((name, "?") for name in ("note", "by_assistant", "may_change", "governs")),
@@ -57,7 +57,7 @@ class Columns:
             named = (memory.speaker, thread, traits.person_of(entry), memory.private_to, memory.audience or None)
             return (
                 *(entry.seq, entry.replaces or 0),
-                *(entry.time.timestamp(), entry.time.replace(tzinfo=UTC).timestamp()),
+                *(entry.time.timestamp(), entry.time.replace(tzinfo=UTC).timestamp(), entry.order[0].timestamp()),
                 *(len(entry.chunks), len(memory.text), terms),
                 *(NOBODY if name is None else places.setdefault(name, len(places)) for name in named),
                 *(math.log1p(terms), purport.fact if purport else 1, purport.safety if purport else 0),

@@ -48,5 +48,8 @@ class Entry:
 
     @property
     def order(self) -> tuple[datetime, int]:
-        """Its place in time. Arrival decides only between memories of the same moment."""
-        return self.time, self.seq
+        """Its place in time. Arrival decides only between memories of the same moment.
+
+        Clocks disagree, and step back. The ledger's times do neither within a namespace, so they order captured turns.
+        """
+        return self.recorded_at if self.memory.dated_by_clock else self.time, self.seq

@@ -172,7 +172,7 @@ def holding(space: Namespace, value: str) -> Iterator[Entry]:
     each = (space.lexical.holding_all(terms(own)) for own in spellings if terms(own))
     slots = np.unique(np.concatenate([np.zeros(0, np.intp), *each]))
     pattern = spelt([value])
-    holders = (space.entries[slot] for slot in slots[space.times.view[slots].argsort(kind="stable")])
+    holders = (space.entries[slot] for slot in slots[space.order_times.view[slots].argsort(kind="stable")])
     return (entry for entry in holders if pattern.search(entry.memory.text))
 
 

@@ -84,7 +84,7 @@ class InferredChanges:
         new, old = later.memory, earlier.memory
         if later.order <= earlier.order or later.retracted or not (self._open(later) and self._open(earlier)):
             return False
-        if later.time > (self.as_of or self.now) and (self.as_of or new.created_at):
+        if later.time > self.as_of if self.as_of else new.is_upcoming(self.now):
             return False
         if self.caller and not self.caller.may_see(new):
             return False
@@ -176,7 +176,7 @@ class InferredChanges:
         slots = slots[slots != entry.slot]
         if not len(slots):
             return []
-        times = space.times.view[slots] - space.times.view[entry.slot]
+        times = space.order_times.view[slots] - space.order_times.view[entry.slot]
         side = np.where(times == 0, slots > entry.slot, times > 0) == later
         ordered = slots[side][np.argsort(times[side], kind="stable")].tolist()
         if len(ordered) > 2 * _COMPARED:  # The nearest few in time, and the farthest few.

@@ -110,7 +110,7 @@ def _nearest(space: Namespace, turn: Entry) -> list[Entry]:
 
 def _side_of(space: Namespace, entry: Entry, slots: Slots) -> Scores:
     """Below zero for each slot that is before the entry in time, and above zero for each that is after it."""
-    times = space.times.view[slots] - space.times.view[entry.slot]
+    times = space.order_times.view[slots] - space.order_times.view[entry.slot]
     sides: Scores = np.where(times == 0, slots - entry.slot, times)
     return sides
 
@@ -122,5 +122,5 @@ def _neighbour(space: Namespace, turn: Entry, step: int) -> Entry | None:
     if turn.memory.speaker is None or not 0 <= place < len(slots):
         return None
     other: Entry = space.entries[slots[place]]
-    close = timedelta() <= (other.time - turn.time) * step <= _A_MOMENT
+    close = timedelta() <= (other.order[0] - turn.order[0]) * step <= _A_MOMENT
     return other if close and other.memory.thread == turn.memory.thread else None

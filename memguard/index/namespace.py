@@ -48,6 +48,8 @@ class Namespace:
         self.times = Growing(np.float64)
         self.clock_times = Growing(np.float64)
         """As `times`, but by the clock of whoever spoke."""
+        self.order_times = Growing(np.float64)
+        """As `times`, but as in `Entry.order`."""
         self._retracted = Growing(np.bool_)
         self._later: dict[int, list[int]] = {}
         self._erased: dict[int, ErasedLink] = {}
@@ -72,8 +74,9 @@ class Namespace:
         self.seqs.extend(rows["seq"])
         self.times.extend(rows["time"])
         self.clock_times.extend(rows["clock_time"])
+        self.order_times.extend(rows["order_time"])
         self.lexical.extend(columns.postings)
-        self.conversations.extend(columns, self.times.view)
+        self.conversations.extend(columns, self.order_times.view)
         self.people.extend(columns)
         self.dense.extend(seqs, rows["chunks"], chunk_vectors)
         self._retracted.extend(np.zeros(len(rows), dtype=np.bool_))

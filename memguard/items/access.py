@@ -224,7 +224,7 @@ class Items:
     def _request(self, text: str, names: Sequence[str], scope: Scope) -> Request:
         options = {"thread": scope["thread"], "run": scope["run"]}
         request = Request.checked("screen", text, scope["namespace"], Caller.of(scope["caller"]), **options)
-        request = request.under(self._store.policy(), self._store.key)
+        request = request.under(self._store.policy(), self._store.key).shifted(self._store.database.skew)
         return replace(request, namespaces=tuple(dict.fromkeys((*request.namespaces, *names))))
 
     def _ordered(self, view: View, names: Sequence[str], vector: Vectors | None, most: int | None) -> Iterator[_Scored]:
