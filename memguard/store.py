@@ -56,6 +56,7 @@ class Store:
         self._noticing = ForkSafeLock(Rank.LEDGER)
         """Held while the ledger is asked what is new, and never while a namespace loads or a model runs."""
         self._published: dict[int, Policy] = {}
+        self._head: str | None = None
         self.vectors = VectorIndexes(database, self.key, vectors)
 
     @classmethod
@@ -245,8 +246,9 @@ class Store:
 
     def _notice_changes(self) -> None:
         loaded = self._loaded
-        position, generation = events.position_and_generation(self.database)
-        anew = generation != loaded.generation or position < loaded.position  # Reindexed, or restored from a backup.
+        position, head, known, generation = events.state(self.database, loaded.position)
+        # Reindexed, or what was loaded is not this ledger's past: after a restore, or a failover that lost writes.
+        anew = generation != loaded.generation or known != self._head
         if position == loaded.position and not anew:
             return
         news = events.store_wide(self.database, 0 if anew else loaded.position, position)
@@ -254,7 +256,7 @@ class Store:
         # In one step, for the threads that are deciding. What changed is rebuilt, not patched: the erased words must
         # leave this process's memory too.
         loaded.advance(position, generation, _every if anew else erasures.changed if erasures else None)
-        self._published = published
+        self._published, self._head = published, head
         if anew:
             self._checked_generation = None
         if anew or erasures:

@@ -46,7 +46,7 @@ def fill(space: Namespace, source: Source, upto: int, generation: str) -> None:
         for page in events.rows(source.database, space.name, space.position, upto):
             if rows:
                 pace()
-            if page and events.position_and_generation(source.database)[1] != generation:
+            if page and events.generation(source.database) != generation:
                 raise StoreError("The store was reindexed during this call. Try again.")
             rows += page
     try:

@@ -19,6 +19,7 @@ STORE_WIDE = ""  # The namespace of events that belong to no namespace.
 SEQ, KIND, BODY, VECTORS, READER, READING, PASSAGE_VECTORS = 0, 2, 4, 8, 9, 10, 11
 _PAGE = 1_000  # Other threads wait for the connection while one is read.
 _IDS_A_QUERY = 500
+_GENERATION = "coalesce((SELECT value FROM settings WHERE name = 'generation'), '')"
 
 
 class Kind(StrEnum):
@@ -210,11 +211,16 @@ def written_since(database: Queryable, namespace: str, position: int, audit_posi
     return bool(database.read(query, (namespace, position, namespace, audit_position))[0][0])
 
 
-def position_and_generation(database: Queryable) -> tuple[int, str]:
-    """The generation changes with every reindex. One query, since each recall asks."""
-    query = "SELECT (SELECT max(seq) FROM events), (SELECT value FROM settings WHERE name = 'generation')"
-    [(last, generation)] = database.read(query)
-    return last or 0, generation or ""
+def generation(database: Queryable) -> str:
+    """It changes with every reindex."""
+    return str(database.read(f"SELECT {_GENERATION}")[0][0])
+
+
+def state(database: Queryable, known: int) -> Row:
+    """The last position, its hash, the hash at a `known` position, and the generation. Each recall asks."""
+    query = f"""SELECT coalesce((SELECT max(seq) FROM events), 0), (SELECT hash FROM events ORDER BY seq DESC LIMIT 1),
+                       (SELECT hash FROM events WHERE seq = ?), {_GENERATION}"""  # noqa: S608
+    return database.read(query, [known])[0]
 
 
 def counts(database: Queryable) -> Row:

@@ -73,18 +73,24 @@ def test_a_server_that_was_read_only_at_a_reconnect_is_used_again(postgres, open
     assert guard.audit.verify().records == 1
 
 
-def test_a_failover_to_a_standby(opener):
-    """The URL lists both servers, the standby first."""
+def test_a_failover_to_a_standby_that_missed_the_last_write(opener):
+    """The URL lists the standby first. A new rule takes the lost write's position, and must not be passed over."""
     with running(Postgres()) as primary:
-        opener(primary.url()).add(**RULE)
+        opener(primary.url()).add_many(turns(1))
         with running(Postgres(standby_of=primary)) as standby:
-            guard = opener(standby.url().replace(f":{standby.port}/", f":{standby.port},127.0.0.1:{primary.port}/"))
-            assert guard.recall(FORBIDDEN).action == "block"
-            primary.stop()
+            url = standby.url().replace(f":{standby.port}/", f":{standby.port},127.0.0.1:{primary.port}/")
+            guard = opener(url)
+            guard.recall("crate t0")
+            with standby.down():
+                guard.add_many(turns(1, "lost"))
+                assert ids(guard.recall("crate lost0"))[0] == "lost0"
+                primary.stop()
             with pytest.raises(StoreError, match="connection failed"):
                 guard.recall(FORBIDDEN)
             standby.run("SELECT pg_promote()")
+            opener(url).add(**RULE)
             assert eventually(lambda: guard.recall(FORBIDDEN)).action == "block"
+            assert [memory.id for memory in guard.memories()] == ["t0", "rule"]
             assert guard.audit.verify()
 
 
