@@ -57,6 +57,20 @@ def test_workers_share_one_pooled_connection_and_leave_nothing_on_it(postgres, o
             opener(url.replace(PASSWORD, "wrong"))
 
 
+def test_statements_are_prepared_on_a_direct_connection_even_after_one_fails(postgres, opener):
+    """The failure also skips the preparing of those that follow it."""
+    database, insert = opener(postgres.new_database())._store.database, "INSERT INTO policies VALUES (?, 'kept')"
+    with pytest.raises(StoreError, match="DivisionByZero"), database.write() as transaction:
+        transaction.run("SELECT 1 / 0")
+        transaction.run(insert, ["first"])
+    with database.write() as transaction:
+        transaction.run(insert, ["second"])
+        assert transaction.read("SELECT count(*) FROM pg_prepared_statements WHERE statement LIKE 'INS%kept%'") == [
+            (1,)
+        ]
+    assert database.read("SELECT version FROM policies WHERE body = 'kept'") == [("second",)]
+
+
 def test_a_server_that_was_read_only_at_a_reconnect_is_used_again(postgres, opener):
     """By the very next call, although a read had connected in the meantime."""
     guard = opener(url := postgres.new_database())

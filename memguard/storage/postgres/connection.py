@@ -1,8 +1,8 @@
 """One connection to PostgreSQL, which sends a list of statements in one round trip.
 
-It leaves nothing in the session, neither settings nor prepared statements, since a pooler may hand each transaction to
-another server process. It drives libpq's pipeline itself: psycopg's can follow the last Sync with a Flush, for which
-PgBouncer takes a server connection and keeps it, and has no timeout for a server that says nothing.
+Behind a pooler it leaves nothing in the session, since each transaction may go to another server process. It drives
+libpq's pipeline itself: psycopg's has no timeout for a server that says nothing, and can follow its last Sync with a
+Flush, which a pooler may take for the start of a transaction.
 """
 
 from __future__ import annotations
@@ -24,6 +24,10 @@ from memguard.storage.database import Row
 from memguard.storage.postgres.errors import SilenceError
 
 Statement = tuple[str, Sequence[Any]]
+_Shape = tuple[str, tuple[int, ...] | None]
+"""A statement's text and the types of its parameters."""
+_MOST_PREPARED = 200
+_MOST_PARAMETERS = 16  # A statement with more is a list of some length, and seldom comes again.
 
 
 class Connection:
@@ -34,6 +38,12 @@ class Connection:
             self.close()
             raise StoreError("Cannot use PostgreSQL: the database is not in UTF-8. Create one with ENCODING 'UTF8'.")
         self._driver.pgconn.enter_pipeline_mode()
+        self._prepared: dict[_Shape, bytes] = {}
+        self._room = 0
+        """How many more statements may be prepared."""
+        # A pooler greets its clients with a process id of its own making.
+        if self.send([("SELECT pg_backend_pid()", ())]) == [[(self._driver.info.backend_pid,)]]:
+            self._room = _MOST_PREPARED
 
     @property
     def closed(self) -> bool:
@@ -50,32 +60,43 @@ class Connection:
         """
         adapter = Transformer(self._driver)
         try:
-            self._queue(statements, adapter)
+            steps = self._queue(statements, adapter)
             results = self._results(at_work)
         except BaseException:
             self.close()  # Half an exchange must not be taken for the start of the next.
             raise
         rows = []
-        for result in results:
+        for place, result in enumerate(results):
             if result.status == pq.ExecStatus.FATAL_ERROR:
+                for shape in filter(None, steps[place:]):
+                    del self._prepared[shape]
                 raise psycopg.errors.error_from_result(result)
-            adapter.set_pgresult(result)
-            rows.append(adapter.load_rows(0, result.ntuples, tuple) if result.ntuples else [])
+            if steps[place] is None:
+                adapter.set_pgresult(result)
+                rows.append(adapter.load_rows(0, result.ntuples, tuple) if result.ntuples else [])
         return rows
 
     def close(self) -> None:
         self._driver.close()
 
-    def _queue(self, statements: Sequence[Statement], adapter: abc.Transformer) -> None:
-        pgconn, parsed = self._driver.pgconn, None
+    def _queue(self, statements: Sequence[Statement], adapter: abc.Transformer) -> list[_Shape | None]:
+        """For each result to come, the shape that it prepares, or None where it is a statement's own."""
+        pgconn, unnamed, steps = self._driver.pgconn, None, list[_Shape | None]()
         for sql, parameters in statements:
             values = adapter.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))
-            if parsed == (sql, adapter.types):  # The unnamed statement lasts until the next is parsed.
-                pgconn.send_query_prepared(b"", values, adapter.formats, pq.Format.BINARY)
+            shape = sql, adapter.types
+            if self._room and shape not in self._prepared and len(values) <= _MOST_PARAMETERS:
+                self._prepared[shape], self._room = b"s%d" % self._room, self._room - 1
+                pgconn.send_prepare(self._prepared[shape], _numbered(sql), adapter.types)
+                steps.append(shape)
+            if shape in self._prepared or shape == unnamed:  # The unnamed statement lasts until the next one.
+                pgconn.send_query_prepared(self._prepared.get(shape, b""), values, adapter.formats, pq.Format.BINARY)
             else:
                 pgconn.send_query_params(_numbered(sql), values, adapter.types, adapter.formats, pq.Format.BINARY)
-            parsed = sql, adapter.types
+                unnamed = shape
+            steps.append(None)
         pgconn.pipeline_sync()
+        return steps
 
     def _results(self, at_work: Callable[[], bool]) -> list[PGresult]:
         pgconn, results = self._driver.pgconn, list[PGresult]()
