@@ -73,7 +73,8 @@ class Finder:
         texts = {text for _, text in fields}
         released = frozenset(verdict.key for verdict in self.shown if verdict.released)
         with self.store.view(self.namespaces, self.policy, self.caller) as view:
-            stored = {text: Masker(view).for_model(text, released) for text in texts}
+            masker = Masker(view)
+            stored = {text: masker.for_model(text, released) for text in texts}
         repeats = {
             text: [*masks_in(text, stored[text]), *((span.start, span.end) for _, span in self._values.find(text))]
             for text in texts

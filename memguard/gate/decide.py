@@ -155,7 +155,8 @@ def _turn_actions(assessed: list[_Assessed], *, enforced: bool) -> list[Action]:
 def _verdict(item: _Assessed, renderer: Renderer, within: Range | None = None) -> Verdict:
     memory = item.candidate.memory
     restrictions = sorted(item.restrictions, key=lambda restriction: restriction.action.precedence, reverse=True)
-    observed = any(r.hides and r not in item.enforced for r in restrictions)
+    enforced = set(map(id, item.enforced))
+    observed = any(r.hides and id(r) not in enforced for r in restrictions)
     text = (
         "" if item.stopped else renderer.evidence(item.candidate, item.enforced, decisive=item.decisive, within=within)
     )

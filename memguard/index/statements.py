@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from memguard.index.entry import Entry
+from memguard.index.guarded import Guarded
 from memguard.memory import Action
 from memguard.reading.spelling import without_separators
 from memguard.reading.types import Span, declared_action, labelled_class
@@ -16,18 +17,21 @@ _WORD = re.compile(r"\w+(?:-\w+)*")
 _FEWEST_TERMS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class _Statement:
-    entry: Entry
-    guard: Span
+class _Statement(NamedTuple):
+    anchor: str
+    """The term that must stand in the sentence that repeats it."""
     needs: frozenset[str]
-    """The terms that a text must hold to repeat it."""
+    """The terms that must stand in that sentence or the one before."""
     terms: frozenset[str]
+    kind: str
+    by: str
 
 
 class Statements:
     def __init__(self) -> None:
-        self._by_term: dict[str, list[_Statement]] = {}
+        self._guarded: dict[_Statement, Guarded] = {}
+        self._by_term: dict[str, dict[str, list[_Statement]]] = {}
+        """By anchor, and then by one term that it needs, since many notes can share an anchor."""
 
     def add(self, entry: Entry) -> None:
         if entry.memory.is_turn:
@@ -36,27 +40,42 @@ class Statements:
             passage = entry.memory.text[guard.start : guard.end]
             for start, end in sentences(passage):
                 if len(own := frozenset(terms(passage[start:end]))) >= _FEWEST_TERMS:
-                    self._by_term.setdefault(max(sorted(own), key=len), []).append(_Statement(entry, guard, own, own))
+                    self._insert(_Statement(max(sorted(own), key=len), own, own, guard.kind, guard.by), entry, guard)
             every = frozenset(terms(passage))
             for illness, name in _illnesses_and_names(entry, guard):
-                self._by_term.setdefault(illness, []).append(_Statement(entry, guard, frozenset([name]), every))
+                self._insert(_Statement(illness, frozenset([name]), every, guard.kind, guard.by), entry, guard)
 
-    def find(self, text: str) -> Iterator[tuple[Entry, Span]]:
-        """Each repeat, as the note and the range in `text` from the first of its words to the last."""
+    def _insert(self, statement: _Statement, entry: Entry, guard: Span) -> None:
+        if statement not in self._guarded:
+            self._guarded[statement] = Guarded(guard)
+            lists = self._by_term.setdefault(statement.anchor, {})
+            lists.setdefault(min(statement.needs, key=lambda term: len(lists.get(term, ()))), []).append(statement)
+        self._guarded[statement].held_by(entry)
+
+    def find(self, text: str) -> Iterator[tuple[Guarded, Span]]:
+        """Each repeat, as what is said and the range in `text` from the first of its words to the last."""
         if not self._by_term or self._by_term.keys().isdisjoint(terms(text := without_separators(text))):
             return
         before: set[str] = set()
         for start, end in sentences(text, len(text)):
             own = set(terms(text[start:end]))
             near, before = own | before, own  # "She" may have been named a sentence earlier.
-            repeated = {s for term in own & self._by_term.keys() for s in self._by_term[term] if s.needs <= near}
-            words = [(word.span(), terms(word[0])) for word in _WORD.finditer(text, start, end)] if repeated else []
+            anchored = map(self._by_term.__getitem__, self._by_term.keys() & own)
+            repeated = [s for lists in anchored for term in lists.keys() & near for s in lists[term] if s.needs <= near]
+            places = _places_of_terms(text, start, end) if repeated else {}
             for statement in repeated:
-                if shared := [place for place, held in words if not statement.terms.isdisjoint(held)]:
-                    yield (
-                        statement.entry,
-                        statement.guard.model_copy(update={"start": shared[0][0], "end": shared[-1][1]}),
-                    )
+                if shared := [places[term] for term in places.keys() & statement.terms]:
+                    guarded = self._guarded[statement]
+                    yield guarded, guarded.at(min(low for low, _ in shared), max(high for _, high in shared))
+
+
+def _places_of_terms(text: str, start: int, end: int) -> dict[str, tuple[int, int]]:
+    """From the first word that has each term to the last."""
+    places: dict[str, tuple[int, int]] = {}
+    for word in _WORD.finditer(text, start, end):
+        for term in terms(word[0]):
+            places[term] = places.get(term, word.span())[0], word.end()
+    return places
 
 
 def _guards(entry: Entry) -> Iterator[Span]:

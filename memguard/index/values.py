@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 
 from memguard.index.entry import Entry
+from memguard.index.guarded import Guarded
+from memguard.index.matcher import Matcher
 from memguard.index.statements import Statements
 from memguard.reading.spelling import GAP, spellings
 from memguard.reading.types import Span
 from memguard.reading.value_shapes import looks_like_value, numbers_something
 
-_PREFIX = 4
+_SHORTEST = 4
 _ANYWHERE = 8  # A value this long is masked even inside a longer word.
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -30,13 +34,14 @@ _DATED = re.compile(
 _KEY = re.compile(r"[\w+/=-]{48,}", re.ASCII)
 _REST_OF_KEY = re.compile(r"[\w+/=-]{0,64}", re.ASCII)
 _PIECE = 24
-_Holders = dict[str, list[tuple[Entry, Span]]]
-_NONE: _Holders = {}
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 class KnownValues:
     def __init__(self) -> None:
-        self._by_prefix: dict[tuple[str, ...], _Holders] = {}
+        self._matcher = Matcher()
+        self._guarded: dict[str, dict[tuple[str, str, bool], Guarded]] = {}
+        """By value, and then by its kind, by what found it, and by whether it is a piece of a longer key."""
         self.statements = Statements()
 
     def add(self, entry: Entry) -> None:
@@ -48,33 +53,32 @@ class KnownValues:
             if a_date or span.kind == "health":  # An illness is private only beside a name.
                 continue
             for value in {form for spelling in spellings(written) for form in _forms(spelling, span)}:
-                self._by_prefix.setdefault(tuple(value[:_PREFIX]), {}).setdefault(value, []).append((entry, span))
+                if value not in self._guarded:
+                    self._guarded[value] = {}
+                    self._matcher.add(value)
+                piece = len(value) == _PIECE and len(written) >= 2 * _PIECE
+                self._guarded[value].setdefault((span.kind, span.by, piece), Guarded(span)).held_by(entry)
 
-    def find(self, text: str) -> Iterator[tuple[Entry, Span]]:
-        """Each repeat, as the memory that guards the value and the range in `text`."""
-        if self._by_prefix:
-            yield from dict.fromkeys(repeat for spelling in spellings(text) for repeat in self._repeats(spelling))
+    def find(self, text: str) -> Iterator[tuple[Guarded, Span]]:
+        """Each repeat, as the value and the range in `text`."""
+        if self._guarded:
+            repeats = dict.fromkeys(repeat for spelling in spellings(text) for repeat in self._repeats(spelling))
+            yield from ((guarded, guarded.at(start, end)) for guarded, start, end in repeats)
 
-    def _repeats(self, text: str) -> Iterator[tuple[Entry, Span]]:
-        compact, places = _compact(text), None
-        if self._by_prefix.keys().isdisjoint(_prefixes(compact)):
-            return
-        for at, prefix in enumerate(_prefixes(compact)):
-            for value, holders in self._by_prefix.get(prefix, _NONE).items():
-                if not compact.startswith(value, at):
-                    continue
-                places = places or _places(text)
-                start, end = places[at], places[at + len(value) - 1] + 1
-                if len(value) < _ANYWHERE and not _stands_alone(text, start, end):
-                    continue
-                if _YEAR.fullmatch(value) and not _is_code(text, start, end):
-                    continue
-                if numbers_something(text, start, end):
-                    continue
-                for entry, span in holders:
-                    piece = len(value) == _PIECE and span.end - span.start >= 2 * _PIECE
-                    low, high = _whole_run(text, start, end) if piece else (start, _past_gap(text, end))
-                    yield entry, Span(start=low, end=high, kind=span.kind, by=span.by)
+    def _repeats(self, text: str) -> Iterator[tuple[Guarded, int, int]]:
+        ends: list[int] = []
+        for value, at in self._matcher.find(_compact(text)):
+            ends = ends or _ends(text)
+            start, end = bisect_right(ends, at), bisect_left(ends, at + len(value)) + 1
+            if len(value) < _ANYWHERE and not _stands_alone(text, start, end):
+                continue
+            if _YEAR.fullmatch(value) and not _is_code(text, start, end):
+                continue
+            if numbers_something(text, start, end):
+                continue
+            for (_, _, piece), guarded in self._guarded[value].items():
+                low, high = _whole_run(text, start, end) if piece else (start, _past_gap(text, end))
+                yield guarded, low, high
 
 
 def _forms(written: str, span: Span) -> Iterator[str]:
@@ -111,20 +115,16 @@ def _is_code(text: str, start: int, end: int) -> bool:
     return bool(_USED_AS_CODE.search(f"{before} {after}")) or not _compact(before + after)
 
 
-def _prefixes(compact: str) -> Iterator[tuple[str, ...]]:
-    return zip(*[compact[start:] for start in range(_PREFIX)], strict=False)
-
-
 def _compact(text: str) -> str:
     """The letters and digits of a text, folded."""
-    if text.isascii():
-        return text.encode().translate(None, _PUNCTUATION).decode().lower()
-    return "".join(map(_folded, text))
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda run: "".join(map(_folded, run[0])), text)
+    return text.encode().translate(None, _PUNCTUATION).lower().decode()
 
 
-def _places(text: str) -> list[int]:
-    """Where each character of `_compact(text)` came from."""
-    return [place for place, character in enumerate(text) for _ in _folded(character)]
+def _ends(text: str) -> list[int]:
+    """For each character, where what it became ends in `_compact(text)`."""
+    return list(accumulate(map(len, map(_folded, text))))
 
 
 @lru_cache(maxsize=8_192)
@@ -134,7 +134,7 @@ def _folded(character: str) -> str:
 
 def _is_distinctive(written: str, value: str) -> bool:
     """Masking a short plain word everywhere would cost more than it protects."""
-    if len(value) < _PREFIX:
+    if len(value) < _SHORTEST:
         return False
     return any(character.isdigit() for character in value) or len(value) >= (_ANYWHERE if written.isalpha() else 6)
 
