@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from memguard import expressions, limits
 from memguard.errors import InputError
-from memguard.validation import Frozen, LocalMoment, Moment, Name, Names, near_miss, validated
+from memguard.validation import Frozen, LocalMoment, Moment, Name, Names, as_text, near_miss, validated
 
 DEFAULT_NAMESPACE = "default"
 RULE_TYPES = frozenset({"policy", "correction", "rule", "directive"})
@@ -144,12 +144,12 @@ class Memory(Frozen):
             InputError: The record is not valid. The message calls it `subject`.
         """
         if isinstance(record, Memory):
-            return _with_valid_expression(record, subject)
+            return _writable(record, subject)
         if not isinstance(record, Mapping):
             raise InputError(f"Cannot use {subject}: give a mapping with at least `text`.")
         known = cls.model_fields
         fields = {name: value for name, value in record.items() if name in known and value is not None}
-        extras = {str(name): value for name, value in record.items() if name not in known}
+        extras = {as_text(name, "a field's name"): value for name, value in record.items() if name not in known}
         for name in extras:
             if meant := _SQUEEZED.get(near_miss(_squeezed(name), _SQUEEZED) or ""):
                 raise InputError(
@@ -157,7 +157,7 @@ class Memory(Frozen):
                 )
         if extras and isinstance(fields.setdefault("metadata", {}), Mapping):
             fields["metadata"] = {**extras, **fields["metadata"]}
-        return _with_valid_expression(validated(cls, fields, subject), subject)
+        return _writable(validated(cls, fields, subject), subject)
 
     @model_validator(mode="before")
     @classmethod
@@ -247,8 +247,10 @@ class Memory(Frozen):
         return self.created_at is not None and self.created_at > at and not self.dated_by_clock
 
 
-def _with_valid_expression(memory: Memory, subject: str) -> Memory:
-    """Not a validator: what was stored must load whatever a later parser thinks of it."""
+def _writable(memory: Memory, subject: str) -> Memory:
+    """Not a validator: what was stored must load whatever a later parser or limit says of it."""
+    if memory.contradiction_count > limits.WHOLE_NUMBER:
+        raise InputError(f"Cannot use {subject}: `contradiction_count` is over {limits.WHOLE_NUMBER:,}.")
     if memory.applies_when is not None and (problem := expressions.problem_with(memory.applies_when)):
         raise InputError(f"Cannot use {subject}: `applies_when` {problem}.")
     return memory

@@ -42,6 +42,14 @@ def load_policy(source: PolicyLike) -> Policy:
     Raises:
         InputError: It cannot be read, or a setting is not valid.
     """
+    policy = _policy_of(source)
+    # Checked here, since a policy that is stored already must load. JSON could not read a far larger number back.
+    if max(policy.max_context_tokens, policy.audit.retention_days or 0) > limits.WHOLE_NUMBER:
+        raise InputError(f"Cannot use the policy: it has a number over {limits.WHOLE_NUMBER:,}.")
+    return policy
+
+
+def _policy_of(source: PolicyLike) -> Policy:
     if isinstance(source, Policy):
         return source
     if source is None or source == "default":

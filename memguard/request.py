@@ -14,7 +14,7 @@ from memguard import limits
 from memguard.errors import InputError
 from memguard.memory import DEFAULT_NAMESPACE, Action, Caller, CallerLike, Memory
 from memguard.policy import Policy
-from memguard.validation import checked_count, checked_name, checked_time
+from memguard.validation import as_text, checked_count, checked_name, checked_time
 
 Namespaces = str | Sequence[str] | None
 When = datetime | str | None
@@ -72,6 +72,7 @@ class Request:
         max_tokens: int | None = None,
         thread: str | None = None,
         run: str | None = None,
+        parent: str | None = None,
         halts_on: Sequence[str] = (),
         **fields: Any,
     ) -> Request:
@@ -89,8 +90,9 @@ class Request:
             zone=None if now is None else datetime.fromisoformat(str(now)).tzinfo or UTC,
             as_of=None if as_of is None else checked_time(as_of, "as_of"),
             max_tokens=None if max_tokens is None else checked_count(max_tokens, "max_tokens", 10_000_000),
-            thread=None if thread is None else checked_name(str(thread), "thread"),
-            run=None if run is None else checked_name(str(run), "run"),
+            thread=None if thread is None else checked_name(as_text(thread, "thread"), "thread"),
+            run=None if run is None else checked_name(as_text(run, "run"), "run"),
+            parent=None if parent in (None, "") else checked_name(parent, "turn"),
             halts_on=tuple(map(Action, halts_on)),
             **fields,
         )
@@ -110,6 +112,8 @@ class Request:
         words, digest = describe_call(key, name, arguments)
         if not isinstance(description, str | None) or not isinstance(facts, Mapping | None):
             raise InputError("`description` must be text, and `facts` a mapping.")
+        if description and len(description) > limits.TEXT_CHARACTERS:
+            raise InputError(f"`description` is over {limits.TEXT_CHARACTERS:,} characters. Pass only its start.")
         plain = json.loads(json.dumps(dict(arguments), default=repr, ensure_ascii=False).encode(errors="replace"))
         call = ToolCall(name, plain, description or "", dict(facts or {}))
         return cls.checked("tool_call", words, *scope, call=digest, tool_call=call, **options)

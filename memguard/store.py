@@ -32,7 +32,7 @@ from memguard.storage.events import Event, Kind
 from memguard.storage.location import Location, is_postgres, open_database
 from memguard.storage.vector_indexes import VectorIndexes, check_choice
 from memguard.stricter_policy import stricter
-from memguard.validation import checked_reason
+from memguard.validation import checked_id, checked_reason
 from memguard.words import forget_words
 
 _OPENS_NOTHING = Policy()
@@ -157,6 +157,7 @@ class Store:
             yield View.of(spaces, documents, self.reader, policy, request.caller, request.now, position)
 
     def entry(self, memory_id: str, namespace: str) -> Entry:
+        memory_id = checked_id(memory_id, "memory_id")
         with self.locked([namespace]) as [space]:
             if entry := space.by_id.get(memory_id):
                 return entry

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timezone
 from typing import Annotated, Any, TypeVar
 
@@ -84,17 +84,39 @@ def validated(model: type[Model], data: Any, subject: str) -> Model:
 
 
 def _describe(problem: Any) -> str:
-    field = ".".join(str(part) for part in problem["loc"][:4])
+    field = ".".join(quotable(part, 80) for part in problem["loc"][:4])
     message = str(problem["msg"]).removeprefix("Value error, ")
     if problem["type"] == "extra_forbidden":
         message = "is not a known field; check its spelling"
     elif problem["type"] in ("enum", "literal_error"):
-        message = f"is {str(problem['input'])[:24]!r}, but{message.removeprefix('Input')}"
+        message = f"is {quotable(problem['input'])!r}, but{message.removeprefix('Input')}"
     elif problem["type"] == "missing":
         message = "is required"
     elif message.startswith(("Input ", "String ", "Tuple ")):
         message = message.partition(" ")[2]
     return f"`{field}` {message}" if field else message
+
+
+def as_text(value: object, what: str) -> str:
+    try:
+        return str(value)
+    except ValueError:  # Python writes out no number of more than 4,300 digits.
+        raise InputError(f"`{what}` holds a number that is too long.") from None
+
+
+def quotable(value: object, longest: int = 24) -> str:
+    """The start of any value, for an error's message."""
+    try:
+        return str(value)[:longest]
+    except ValueError:
+        return "a very long number"
+
+
+def checked_id(value: object, what: str) -> str:
+    """An id to look up. One that nothing has is for the lookup to report."""
+    if len(text := as_text(value, what)) > limits.NAME_CHARACTERS:
+        raise InputError(f"`{what}` must be text of 1 to {limits.NAME_CHARACTERS} characters.")
+    return text.encode(errors="replace").decode()
 
 
 def checked_name(value: object, what: str) -> str:
@@ -109,6 +131,16 @@ def checked_reason(value: object) -> str:
     if not isinstance(value, str) or len(value) > limits.REQUEST_CHARACTERS:
         raise InputError(f"`reason` must be text of at most {limits.REQUEST_CHARACTERS:,} characters.")
     return value.encode(errors="replace").decode()
+
+
+def checked_items(values: object, kind: type, complaint: str) -> Iterator[Any]:
+    """One at a time, so that whoever takes them can stop at a limit."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(complaint)
+    for value in values:
+        if not isinstance(value, kind):
+            raise InputError(complaint)
+        yield value
 
 
 def checked_time(value: datetime | date | str, what: str) -> datetime:

@@ -15,6 +15,7 @@ from memguard.export_format import History
 from memguard.importing import names
 from memguard.importing.chatgpt import is_chatgpt, parse_chatgpt
 from memguard.importing.chroma import DATABASE, parse_chroma
+from memguard.importing.counting import check_count, check_size
 from memguard.importing.dates import order_shown
 from memguard.importing.decoding import read_text, unfenced
 from memguard.importing.exports import is_export, parse_export
@@ -106,6 +107,7 @@ def read_file(path: str | Path, options: ReadOptions | None = None) -> Contents:
         skipped = ", ".join(f"{reason}: {count}" for reason, count in found.skipped.items())
         cause = f"holds no memories{f' (skipped {skipped})' if skipped else ''}; check that it is the right file"
         raise EmptyFileError(Place(str(path)), cause)
+    check_count(len(found.rows), Place(str(path)))
     entries = to_entries(found.rows, options)
     distinct = without_repeats(entries)
     left_out = found.skipped + Counter({"repeat": len(entries) - len(distinct)})
@@ -120,9 +122,11 @@ def has_known_format(path: Path) -> bool:
 def _parse(path: Path, text: str, options: ReadOptions) -> Rows:
     kind = options.format or _format_of(path, text)
     place, rename = Place(str(path), 1), options.rename
-    if kind in ("markdown", "text"):
+    are_notes = kind in ("markdown", "text")
+    text = text if are_notes else unfenced(text)
+    check_size(text, kind, place)
+    if are_notes:
         return parse_notes(text, place, rename, plain=kind == "text")
-    text = unfenced(text)
     if kind in ("csv", "tsv"):
         skipped: Counter[str] = Counter()
         found = find_rows(list(parse_table(text, place, rename, skipped)), place, rename)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from memguard.importing.chroma import DATABASE
+from memguard.importing.counting import check_count
 from memguard.importing.files import Contents, Entry, LeftOut, has_known_format, read_file
 from memguard.importing.rows import EmptyFileError, FileError, NoRecordsError, Place, ReadOptions
 
@@ -45,6 +46,7 @@ def read_folder(
         else:
             entries += contents.entries
             skipped += contents.skipped
+            check_count(len(entries), Place(str(root)))
         if progress:
             progress(done, len(files))
     skipped += Counter(item.reason for item in left_out)

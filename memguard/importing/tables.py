@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from memguard import limits
 from memguard.importing import names
+from memguard.importing.counting import check_count
 from memguard.importing.rows import FileError, NoRecordsError, Place
 from memguard.importing.syntax import Located
 
@@ -32,6 +34,9 @@ def parse_table(text: str, place: Place, rename: Mapping[str, str], skipped: Cou
     lines = io.StringIO(text).readlines()
     header = _find_header(lines, place, rename)
     _refuse_rows_above(lines, header, place)
+    if len(lines) > limits.BATCH_RECORDS:
+        rows = csv.reader(lines[header.line :], delimiter=header.delimiter, skipinitialspace=True)
+        check_count(sum(map(any, rows)), place)
     skipped.update("line above the header" for line in lines[: header.line - 1] if re.search(r"\w", line))
     return by_column(header.cells, _cells(lines, header, place), place.at(header.line), skipped)
 

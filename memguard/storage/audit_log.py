@@ -11,6 +11,7 @@ from memguard.record import Record
 from memguard.storage import audit_words, chain, events
 from memguard.storage.database import Queryable, Row, Transaction, listed, paged
 from memguard.storage.events import Kind, NewEvent, timestamp
+from memguard.validation import checked_id
 
 Tag = tuple[str, str]
 Cause = Literal["erasure", "retention"]
@@ -53,6 +54,7 @@ def tags(record: Record) -> set[Tag]:
 
 
 def find(database: Queryable, decision_id: str) -> Record:
+    decision_id = checked_id(decision_id, "decision_id")
     query = "SELECT b.body FROM audit a LEFT JOIN audit_bodies b ON b.seq = a.seq WHERE a.id = ?"
     rows = database.read(query, [decision_id])
     if not rows:
