@@ -45,7 +45,7 @@ from memguard.rules.judge import ChatModel, Judge
 from memguard.storage import events, settings
 from memguard.storage.location import Location, holds_store
 from memguard.store import Store
-from memguard.validation import checked_count, checked_name, checked_time
+from memguard.validation import as_text, checked_count, checked_items, checked_name, checked_time, quotable
 
 
 class MemGuard:
@@ -79,7 +79,7 @@ class MemGuard:
         judge: ChatModel | None = None,
     ) -> None:
         if mode not in (None, "enforce", "observe"):
-            raise InputError(f'`mode` is {mode!r}, but must be "enforce" or "observe".')
+            raise InputError(f'`mode` is {quotable(mode)!r}, but must be "enforce" or "observe".')
         if judge is not None and not isinstance(judge, ChatModel):
             raise InputError("`judge` must be a chat model with an `invoke` method.")
         own = load_policy(policy).model_copy(update={"mode": mode} if mode else {})
@@ -186,7 +186,10 @@ class MemGuard:
         options: dict[str, Any] = {"now": now, "max_tokens": max_tokens, "thread": thread, "run": run}
         request = Request.checked("screen", query, namespace, caller, halts_on=halts_on, **options)
         place = {"namespace": (*request.namespaces, DEFAULT_NAMESPACE)[0], "supersedes": None}
-        records = ({"trust": "tool", **d, **place, "id": self.document_id(str(d.get("text")))} for d in documents)
+        given = checked_items(documents, Mapping, "`documents` must be a list of mappings, each with `text`.")
+        records = (
+            {"trust": "tool", **d, **place, "id": self.document_id(as_text(d.get("text"), "text"))} for d in given
+        )
         unique = {memory.id: memory for memory in reversed(writing.as_memories(records))}
         return self._run(replace(request, k=len(unique), documents=tuple(reversed(unique.values()))))
 
@@ -235,10 +238,23 @@ class MemGuard:
 
         What the decision `released_by` has released stays in view.
         """
+        return self.mask_many([text], namespace=namespace, caller=caller, released_by=released_by)[0]
+
+    def mask_many(
+        self,
+        texts: Iterable[str],
+        *,
+        namespace: Namespaces = None,
+        caller: CallerLike = None,
+        released_by: Decision | None = None,
+    ) -> list[str]:
+        """`mask` for each of the `texts`, with the same `namespace`, `caller` and `released_by`, in one look."""
+        texts = list(checked_items(texts, str, "`mask` takes text, and `mask_many` a list of texts."))
         policy = self._store.catch_up()
         released = frozenset(v.key for v in (released_by.evidence if released_by else ()) if v.released)
         with deciding(), self._store.view(checked_namespaces(namespace, policy), policy, Caller.of(caller)) as view:
-            return Masker(view).for_model(text, released)
+            masker = Masker(view)
+            return [masker.for_model(text, released) for text in texts]
 
     def mask_fields(
         self,
@@ -289,6 +305,8 @@ class MemGuard:
         """
         if author not in get_args(Author):
             raise InputError('`author` must be "model", "memguard" or "tool".')
+        if not isinstance(reply, str):
+            raise InputError("`reply` must be text.")
         if self.policy.audit.record_replies:
             recording.record_reply(self._store, decision_id, reply, author)
 

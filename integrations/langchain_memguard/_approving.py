@@ -128,7 +128,7 @@ class Approving:
         return decisions
 
     def _review(self, decisions: list[Decision], tool: str | None = None, arguments: Any = None) -> Review:
-        mask = masker(self.guard, self.scope)
+        mask = masker(self.guard, self.scope, ahead=arguments)
         return Review(
             decision=_pieces.strictest(decisions),
             caller=Caller.of(self.scope["caller"]),

@@ -29,7 +29,8 @@ class Hidden(TypedDict):
 
 def hide(guard: MemGuard, state: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
     """The update that masks the thread for this caller."""
-    mask, whole = masker(guard, scope), revealed(state["messages"], state)
+    whole = revealed(state["messages"], state)
+    mask = masker(guard, scope, ahead=whole)
     # deepagents gives no id to a message that was passed as a string or a tuple, and only an id can replace one.
     whole = [message if message.id else message.model_copy(update={"id": str(uuid4())}) for message in whole]
     masked = [rewritten(message, mask) for message in without_forgotten(forgotten_for(guard, scope), whole)]

@@ -251,8 +251,8 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _gated_request(self, request: ModelRequest[Any], decision: Decision | None) -> ModelRequest[Any]:
         scope = self._scope(request.state)
-        mask = masker(self._guard, scope, decision)
         whole, messages = revealed(request.messages, request.state), []
+        mask = masker(self._guard, scope, decision, ahead=[request.system_message, *whole])
         turn: Any = request.state.get("memguard_turn") or {}
         earlier = set(turn.get("follows", ()))
         this_turn = len(whole) - sum(message.id not in earlier for message in _messages.since_user(whole))
@@ -262,7 +262,7 @@ class MemGuardMiddleware(AgentMiddleware[_State, Any, Any]):
                 more = [
                     Verdict(namespace=n, memory_id=m, action=Action.ANSWER, text="", released=True) for n, m in released
                 ]
-                own = masker(self._guard, scope, releasing([*(decision.evidence if decision else ()), *more]))
+                own = masker(self._guard, scope, releasing([*(decision.evidence if decision else ()), *more]), message)
             messages.append(rewritten(message, own))
         stale = any(
             RELEASED in message.response_metadata or message != masked

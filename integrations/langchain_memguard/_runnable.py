@@ -222,7 +222,8 @@ class GuardedRunnable(Runnable[Any, Any]):
         context = decision.context if source.retriever is None else joined([d.page_content for d in documents])
         forgotten = forgotten_for(source.guard, scope)
         value, messages = self._with_kept_history(value, forgotten), without_forgotten(forgotten, conversation)
-        prompt = self._prompt(value, messages, context, masker(source.guard, scope, decision))
+        mask = masker(source.guard, scope, decision, ahead=value if self._passes_on(value) else messages)
+        prompt = self._prompt(value, messages, context, mask)
         return _Turn(decision, scope, _messages.latest_from_user(conversation), prompt)
 
     def _conversation(self, value: Any) -> list[BaseMessage]:
@@ -247,11 +248,15 @@ class GuardedRunnable(Runnable[Any, Any]):
             for key, own in value.items()
         }
 
+    def _passes_on(self, value: Any) -> bool:
+        """Whether the step gets the input's own keys, and not only its messages."""
+        return isinstance(value, Mapping) and not self._takes_messages
+
     def _prompt(self, value: Any, conversation: list[BaseMessage], context: str, mask: Rewrite) -> Any:
         if isinstance(value, str) and not self._takes_messages:
             key = next((key for key in self._question_keys if key in (self._variables or ())), self._question_keys[0])
             return {key: mask(value, ()), self._context_key: context}
-        if isinstance(value, Mapping) and not self._takes_messages:
+        if self._passes_on(value):
             return {**rewritten(value, mask), self._context_key: context}
         messages = _messages.without_earlier_thinking([rewritten(message, mask) for message in conversation])
         if self._context_key in (self._variables or ()):

@@ -6,8 +6,7 @@ import copy
 import dataclasses
 import re
 from collections import deque
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -31,17 +30,24 @@ _OWN_DATA = ("input", "args", "arguments", "json")
 _ADDRESSES = ("url", "image_url", "source", "file_uri")
 
 
-def masker(guard: MemGuard, scope: Scope, released_by: Decision | None = None) -> Rewrite:
-    """Masks the stored values that this caller may not see."""
+def masker(guard: MemGuard, scope: Scope, released_by: Decision | None = None, ahead: Any = None) -> Rewrite:
+    """Masks the stored values that this caller may not see. All the texts in `ahead` take one look at the store."""
+    done: dict[str, str] = {}
 
-    @cache
-    def mask(text: str) -> str:
-        if len(text) < _SHORTEST_VALUE:
-            return text
-        seen = guard.mask(text, namespace=scope["namespace"], caller=scope["caller"], released_by=released_by)
-        return masked_outside_payloads(text, masks_in(text, seen))
+    def fetch(every: Iterable[str]) -> None:
+        if texts := [text for text in every if len(text) >= _SHORTEST_VALUE and text not in done]:
+            seen = guard.mask_many(texts, namespace=scope["namespace"], caller=scope["caller"], released_by=released_by)
+            for text, own in zip(texts, seen, strict=True):
+                done[text] = masked_outside_payloads(text, masks_in(text, own))
 
-    return lambda text, _: mask(text)
+    def mask(text: str, _: Path) -> str:
+        fetch([text])
+        return done.get(text, text)
+
+    found: dict[str, str] = {}
+    rewritten(ahead, lambda text, _: found.setdefault(text, text))
+    fetch(found)
+    return mask
 
 
 def rewritten(value: Any, rewrite: Rewrite, path: Path = (), *, blocks: bool = False) -> Any:
