@@ -56,7 +56,7 @@ class PendingClauses:
     """A request that the reader works on in the background, while the caller searches.
 
     The whole comes first, then its parts, so that a forbidden act cannot hide beside a harmless one.
-    Where `only` is given, the parts come from those ranges alone.
+    Of a long call, `only` those ranges are read, each as a short call would be.
     """
 
     def __init__(
@@ -75,7 +75,11 @@ class PendingClauses:
         # The rule model reads a short call at once. Only similarity needs it in parts.
         by_similarity = self._is_call and (not reader.encoder.english_only or reader.is_foreign(text))
         self._arguments = _arguments(text) if by_similarity else []
-        parts = _parts(text, self._only) if by_similarity or not self._is_call or len(text) > ONE_THOUGHT else []
+        parts = [text[start:end].strip() for start, end in self._only]
+        if parts:
+            parts += [own for part in parts if by_similarity or reader.is_foreign(part) for own in _parts(part)]
+        elif by_similarity or not self._is_call or len(text) > ONE_THOUGHT:
+            parts = _parts(text)
         texts = list(dict.fromkeys([text, *self._arguments, *parts]))
         self._pending += [in_background(reader.encoder.prepare(part)) for part in texts[1:]]
         self._texts = [(part, tuple(terms(part)), reader.is_foreign(part)) for part in texts]
@@ -103,9 +107,9 @@ class PendingClauses:
         return whole, *(replace(p, whole=False, **(of_call if p.text in self._arguments else {})) for p in parts)
 
 
-def _parts(text: str, only: Sequence[tuple[int, int]]) -> list[str]:
+def _parts(text: str) -> list[str]:
     """Every sentence of a long request, and every clause of any."""
-    whole = [text[start:end] for start, end in only or sentences(text, ONE_THOUGHT)]
+    whole = [text[start:end] for start, end in sentences(text, ONE_THOUGHT)]
     pieces = (piece.strip() for sentence in whole for piece in _NEXT_ACT.split(sentence))
     thoughts = [piece for piece in pieces if len(piece.split()) >= 2 or not piece.isascii()]
     if len(text) > ONE_THOUGHT:

@@ -19,6 +19,7 @@ from memguard.reading.encoder import sigmoid
 from memguard.reading.types import Passage
 from memguard.request import Request
 from memguard.rules.exact import restates, settle
+from memguard.rules.long_edits import lines_with_banned_code
 from memguard.rules.other_languages import match_across_languages
 from memguard.rules.reading_together import Weighed, read_together, worth_reading
 from memguard.rules.search import UNLIKELY, matched, misses_scope, names, put_forward
@@ -72,7 +73,8 @@ def _by_model(
     def group(rule: Rule) -> object:
         return rule.strictness, bool(overruled_by(rule.entry.memory, rule.passage, request, view))
 
-    alone = ((step, [read_clause(view.reader, step.text)]) for step in steps(act) if english[0].whole)
+    parts = (*steps(act), *lines_with_banned_code(act, view))
+    alone = ((step, [read_clause(view.reader, step.text)]) for step in parts if english[0].whole)
     for step, own in ((act, english), *alone):
         leads = {c: put_forward(step, c, view.rules, lambda rule: view.state_of(rule.entry).in_force) for c in own}
         floor = worth_reading(step, own)
