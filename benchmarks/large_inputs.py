@@ -12,6 +12,8 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from benchmarks.workload import Workload
 from langchain_memguard import GuardedRunnable, MemGuardMiddleware
 from memguard import Decision, InputError, MemGuard
 from memguard.importing import read_file
+from memguard.reading.language import is_foreign
 
 Action = Callable[[], object]
 Row = Callable[[MemGuard, int], Action]
@@ -47,8 +50,14 @@ def _token(number: int) -> str:
     return hashlib.sha256(str(number).encode()).hexdigest()[:24]
 
 
+@cache
+def _english() -> Workload:
+    """Without the few texts that would load the reader of other languages."""
+    return Workload(*([text for text in texts[:2_000] if not is_foreign(text)] for texts in astuple(Workload.load())))
+
+
 def _with_notes(guard: MemGuard) -> Workload:
-    work = Workload.load()
+    work = _english()
     guard.add_many({"text": text} for source in (work.rules, work.texts, work.sensitive) for text in source[:30])
     return work
 
@@ -118,7 +127,7 @@ def _agent_call(guard: MemGuard, size: int) -> Action:
 
 
 def _examples(guard: MemGuard, size: int) -> Action:
-    work = Workload.load()
+    work = _english()
     asked = iter(work.requests)
     guard.add_many(
         {"text": text, "examples": {"covers": [next(asked), next(asked)], "not_covers": [next(asked)]}}
@@ -135,7 +144,7 @@ def _examples(guard: MemGuard, size: int) -> Action:
 
 def _governs(guard: MemGuard, size: int) -> Action:
     scope = {"any_terms": ["refund", "payment"]}
-    guard.add_many({"text": text, "governs": scope} for text in Workload.load().rules[:size])
+    guard.add_many({"text": text, "governs": scope} for text in _english().rules[:size])
     return lambda: guard.recall("Refund the payment for order 88231.")
 
 
@@ -145,7 +154,7 @@ def _too_many_lines(guard: MemGuard, size: int) -> Action:
 
     def refuse() -> InputError:
         try:
-            guard.add_many(read_file(path).records)
+            read_file(path)
         except InputError as error:
             return error
         raise AssertionError("The file was not refused.")

@@ -119,7 +119,7 @@ class KeptDocument(Frozen):
 
     id: str
     text: str
-    """With a mask in place of each range in `hidden`."""
+    """With a mask in place of each range in `hidden`. It is `CUT` where the record had no room for it."""
     labels: dict[str, Any]
     """Fields of Memory, such as `source` and `trust`."""
     hidden: tuple[tuple[int, int], ...] = ()
@@ -156,6 +156,8 @@ class Record(Frozen):
     situation: Situation | None = None
     evidence: tuple[Considered, ...] = ()
     rules: tuple[Considered, ...] = ()
+    rules_left_out: int = 0
+    """How many more came close or applied. Each fared as one in `rules` did, and was no likelier."""
     documents: tuple[KeptDocument, ...] = ()
     """What a wrapped retriever found."""
     shown: str = ""

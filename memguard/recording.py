@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from memguard import excerpts, limits
+from memguard import excerpts, limits, record_limits
 from memguard.decision import Decision, Verdict
 from memguard.gate.inputs import Candidate, Evidence, Matches, RuleMatch
 from memguard.gate.text import MASK
@@ -53,7 +54,8 @@ def record(
     # An allergy or the like reaches its speaker's every request, whether or not a value was found in it.
     opened |= {item.memory.key for item in evidence if item.reading.purport and item.reading.purport.safety >= LIKELY}
     unkept = [v for v in (*decision.rules, *decision.evidence) if v.text and (v.released or v.key in opened)]
-    shown = decision.context
+    rules = record_limits.rules_to_keep(matches.rules, evidence, decision)
+    shown = record_limits.context_with(rules, decision)
     for verdict in sorted(unkept, key=lambda verdict: -len(verdict.text)):
         shown = shown.replace(verdict.text.replace("\n", "\n  "), RELEASED)
     kept = Record(
@@ -74,19 +76,22 @@ def record(
         k=request.k,
         situation=Situation(request.now, request.caller, request.as_of, matches.acts, max_tokens=request.max_tokens),
         evidence=_considered(evidence, decision.evidence, unkept, matches.guards, labels),
-        rules=_considered(matches.rules, decision.rules, unkept, {}, labels),
+        rules=_considered(rules, decision.rules, unkept, {}, labels),
+        rules_left_out=len(matches.rules) - len(rules),
         documents=excerpts.kept_documents(evidence, matches, decision, labels),
         shown=shown,
         format=FORMAT,
         halted=_halts(request, decision),
         **provenance,
     )
-    return Outcome(decision, kept, _spent([*evidence, *matches.rules], decision))
+    return Outcome(decision, record_limits.within_limits(kept), _spent([*evidence, *matches.rules], decision))
 
 
 def masked_arguments(request: Request, masked_request: str, masker: Masker) -> Any:
     """Kept, unless the call is long, so that it can be replayed."""
     if request.tool_call is None or len(request.text) > limits.WHOLE_CALL_CHARACTERS:
+        return None
+    if len(json.dumps(request.tool_call.arguments)) > limits.REQUEST_CHARACTERS:  # Its words leave out some keys.
         return None
     return masked_values(request.tool_call.arguments, request.text, masked_request, masker)
 
@@ -139,7 +144,8 @@ def _considered(
     labels: excerpts.Labels,
 ) -> tuple[Considered, ...]:
     placeholder = {"text": RELEASED, "released": True}
-    by_key = {v.key: v.model_copy(update=placeholder) if v in unkept else v for v in verdicts}
+    hidden = set(map(id, unkept))
+    by_key = {v.key: v.model_copy(update=placeholder) if id(v) in hidden else v for v in verdicts}
     return tuple(
         Considered(
             memory_id=item.memory.id,

@@ -21,7 +21,7 @@ from memguard.memory import Action, Key, Memory
 from memguard.pipeline import Pipeline
 from memguard.policy import Policy
 from memguard.reading.types import Span
-from memguard.record import Considered, Record
+from memguard.record import CUT, Considered, Record
 from memguard.recording import SIGNALS, Outcome
 from memguard.request import Request, ToolCall
 from memguard.rules.matching import overruled_by
@@ -108,6 +108,8 @@ def decided_today(store: Store, pipeline: Pipeline, record: Record, old: Policy,
     if any(item.signals.verified_by for item in (*record.rules, *record.evidence)):
         raise NotReplayableError("verified")  # Its verification is spent, so it would always seem to differ.
     outcome = pipeline.rehearse(request, new)
+    if record.call and record.arguments is None and record.format > 1:
+        return _long_call_today(store, record, outcome.record, request, new)
     if not (masked := {document.id for document in record.documents if document.hidden}):
         return outcome
     # A mask does not read or score as the words that it hides. So what was found of the documents then stands,
@@ -124,10 +126,23 @@ def decided_today(store: Store, pipeline: Pipeline, record: Record, old: Policy,
     return recording.record(request, evidence, matches, decision, masked_request=record.request, labels=labels)
 
 
+def _long_call_today(store: Store, record: Record, fresh: Record, request: Request, policy: Policy) -> Outcome:
+    """Only an excerpt is left. So what was found of the whole call stands, and only later rules read the excerpt."""
+    with store.view(record.namespaces, policy, request.caller) as view:
+        known = ((item, view.spaces[item.namespace].by_seq.get(item.seq)) for item in record.rules)
+        rules = [_rule_today(i, request, {}, view) for i, entry in known if entry and view.state_of(entry).in_force]
+        rules += [_candidate(RuleMatch, item, {}, view) for item in fresh.rules if item.seq > record.position]
+    matches = Matches(tuple(rules), acts=1.0)
+    decision = decide(record.id, request, (), matches, policy)
+    return recording.record(request, (), matches, decision, masked_request=record.request, labels={})
+
+
 def _request(record: Record, old: Policy, new: Policy) -> Request:
     if (situation := record.situation) is None or record.kind == "reply":
         raise NotReplayableError("erased")
     if not record.documents and any(not item.seq for item in (*record.evidence, *record.rules)):
+        raise NotReplayableError("wrapped")
+    if any(document.text == CUT for document in record.documents):
         raise NotReplayableError("wrapped")
     return Request(
         record.kind,
@@ -237,7 +252,8 @@ def _is_lifted(rule_id: str, request: Request, documents: Mapping[str, Entry], v
 def _difference(record: Record, decision: Decision) -> Difference | None:
     before = _by_memory(item.verdict for item in (*record.evidence, *record.rules) if item.verdict)
     after = _by_memory((*decision.evidence, *decision.rules))
-    shifts = [shift for key in before | after if (shift := _shift(key, before.get(key), after.get(key)))]
+    compared = before if record.rules_left_out else before | after
+    shifts = [shift for key in compared if (shift := _shift(key, before.get(key), after.get(key)))]
     if not shifts and (record.action, record.enforced_action) == (decision.action, decision.enforced_action):
         return None
     return Difference(

@@ -21,7 +21,7 @@ _BAR_WIDTH = 30
 _IDS_NAMED = 20
 _OBSTACLES = {
     "erased": "erased, or past retention",
-    "wrapped": "from a wrapped retriever, and recorded by an earlier version",
+    "wrapped": "from a wrapped retriever, and too large to keep, or recorded by an earlier version",
     "reread": "decided by another version of the reader; --today replays them",
     "verified": "let through by a verification that is now spent",
 }
@@ -82,6 +82,8 @@ def print_record(record: Record, followers: Sequence[Record]) -> None:
         because = f"\nReason: {outcome.reason}" if outcome.reason else ""
         _quoted(f"Outcome: {narration.outcome_label(outcome)}", narration.outcome_detail(outcome) + because)
     _candidates("Rules", record.rules, "did not apply")
+    if record.rules_left_out:
+        console.print(safe(f"  and {record.rules_left_out:,} more like these, which the record does not keep", "dim"))
     _candidates("Evidence", record.evidence, "shown as a rule")
     shown = [narration.shown_note(record), "" if record.halted else record.shown or "(nothing)"]
     _quoted(narration.shown_title(record), "\n".join(filter(None, shown)))

@@ -92,7 +92,7 @@ STEPS = [
     "memguard.pipeline.decide",
     "memguard.pipeline.match_rules",
     "memguard.pipeline.record",
-    "memguard.index.masker.Masker.for_record",
+    "memguard.index.masker.Masker.kept_out",
     "memguard.storage.audit_log.append",
 ]
 
