@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import math
 import multiprocessing
 import os
 import secrets
@@ -41,6 +42,7 @@ from memguard.storage.postgres.connection import Connection
 Step = Callable[[int], object]
 _TENANTS = 2
 _SAMPLES = 100
+_WARM_UP = 40
 _together: Barrier
 
 
@@ -117,7 +119,7 @@ def _work(url: str, kind: Callable[..., Step], requests: Sequence[str], span: fl
     """The time of each step, and the processor time of them all."""
     with MemGuard(url) as guard:
         step = kind(guard, requests)
-        for n in range(-4 * _TENANTS, 0):
+        for n in range(-_WARM_UP, 0):
             step(n)
         for _ in range(2):  # The parent reads its counters in between.
             _together.wait(120)
@@ -182,42 +184,41 @@ def measure(server: Server, options: argparse.Namespace) -> Iterator[tuple[str, 
     # One text that passes for another language would have a worker load PyTorch while it is being timed.
     workload = Workload(*([text for text in texts if not is_foreign(text)] for texts in astuple(Workload.load())))
     with MemGuard(server.url) as guard:
-        if guard.health().memories:
+        if (empty := guard.health()).memories:
             raise SystemExit("That database holds memories. Give a new one.")
-        empty = guard._store.database.size()
         for tenant in range(_TENANTS):
             guard.add_many(workload.memories(options.size // _TENANTS), namespace=f"tenant{tenant}")
-        health = guard.health()
-        yield "a memory in the database", f"{(health.store_bytes - empty) / health.memories / 1e3:.1f} kB"
-
+        stored = (guard.health().store_bytes - empty.store_bytes) / options.size / 1e3
         trips, held = alone(recalling(guard, workload.requests))
-        health = guard.health()
-        yield (
-            "a memory loaded in a worker, by its own estimate",
-            f"{health.cached_bytes / health.memories / 1e3:.1f} kB",
-        )
+        loaded = guard.health().cached_bytes / options.size / 1e3
 
-        runs = {n: at_once(server, guard, recalling, workload.requests, n, options.seconds) for n in options.processes}
-        for n, run in runs.items():
-            yield (
-                f"turns a second, {n} process{'es' * (n > 1)}",
-                "{rate:,.0f} (p50 {p50:.1f} ms, p95 {p95:.1f} ms)".format(**run),
-            )
-        usual = {name: statistics.median(run[name] for run in runs.values()) for name in runs[options.processes[0]]}
-        yield "processor time of a turn", "{worker:.1f} ms in the worker, {server:.2f} ms in the server".format(**usual)
-        yield "a turn in the database", f"{usual['tables'] / 1e3:.1f} kB, and {usual['log'] / 1e3:.1f} kB of its log"
-        yield "a turn holds the audit log for", f"{held:.2f} ms, in {trips:.0f} round trips a turn"
-        yield "so the most turns a second", f"{1e3 / held:,.0f}"
+        runs = []
+        for count in options.processes:
+            runs.append(at_once(server, guard, recalling, workload.requests, count, options.seconds))
+            figure = "{rate:,.0f} (p50 {p50:.1f} ms, p95 {p95:.1f} ms)".format(**runs[-1])
+            yield f"turns a second, {count} process{'es' * (count > 1)}", figure
+        turn = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+        yield "a turn's processor time", "{worker:.1f} ms in the worker, {server:.1f} ms in the server".format(**turn)
+        yield "a turn's bytes", f"{turn['tables'] / 1e3:.1f} kB in tables, {turn['log'] / 1e3:.1f} kB of server log"
+        yield "a memory's bytes", f"{stored:.1f} kB in tables, {loaded:.1f} kB in a worker by its own estimate"
+        yield "a turn's hold on the audit log", _ceiling(held, trips)
         most = max(options.processes)
-        reached = at_once(server, guard, recording, (), most, options.seconds)
-        yield f"records a second from {most} processes that run no model", f"{reached['rate']:,.0f}"
-
+        reached = at_once(server, guard, recording, (), most, options.seconds)["rate"]
+        yield f"records a second, {most} processes that run no model", f"{reached:,.0f}"
         said = workload.turns(_SAMPLES, seed=1)
-        trips, held = alone(lambda n: guard.add_many([said[n]], namespace=f"tenant{n % _TENANTS}"))
-        yield "one add holds the ledger for", f"{held:.2f} ms, in {trips:.0f} round trips an add"
-        yield "so the most single adds a second", f"{1e3 / held:,.0f}"
+        adding = alone(lambda n: guard.add_many([said[n]], namespace=f"tenant{n % _TENANTS}"))
+        yield "one add's hold on the ledger", _ceiling(adding[1], adding[0])
         if not guard.audit.verify():
             raise SystemExit("The audit log does not verify, so these figures mean nothing.")
+
+    yield "**a million memories**", f"{stored:.1f} GB in tables, {loaded:.0f} GB in workers if all are loaded once"
+    cores = f"{math.ceil(2 * turn['worker'])} worker cores, {2 * turn['server']:.0f} server cores"
+    daily = f"{turn['tables'] * 86.4 / 1e3:,.0f} GB of records a day"
+    yield "**a thousand turns a second**", f"{cores}, {math.ceil(2 * held)} databases, {daily}"
+
+
+def _ceiling(held: float, trips: float) -> str:
+    return f"{held:.1f} ms, so at most {1e3 / held:,.0f} a second; {trips:.0f} round trips in all"
 
 
 def main() -> None:
