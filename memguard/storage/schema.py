@@ -3,7 +3,7 @@
 Chained tables (`events`, `audit`) hold only positions, kinds, times and salted digests. Text, names,
 vectors and salts sit in the tables beside them, whose rows erasure can delete.
 
-The statements are SQLite's; postgres.py translates the types.
+The statements are SQLite's; postgres/database.py translates the types.
 """
 
 from collections.abc import Callable
