@@ -11,11 +11,13 @@ import itertools
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import astuple
 from functools import cache
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -27,12 +29,12 @@ from langchain_memguard import GuardedRunnable, MemGuardMiddleware
 from memguard import Decision, InputError, MemGuard
 from memguard.importing import read_file
 from memguard.reading.language import is_foreign
+from memguard.storage import audit_log
 
 Action = Callable[[], object]
-Row = Callable[[MemGuard, int], Action]
 _HELD = "Otter-Kiln-52"
 _SOURCES = Path(__file__).parent.parent / "memguard"
-_REPEATS, _ENOUGH_SECONDS = 5, 1.0
+_REPEATS = 3
 
 
 class _Model(GenericFakeChatModel):
@@ -56,96 +58,91 @@ def _english() -> Workload:
     return Workload(*([text for text in texts[:2_000] if not is_foreign(text)] for texts in astuple(Workload.load())))
 
 
-def _with_notes(guard: MemGuard) -> Workload:
+def _notes(_: int) -> list[dict[str, Any]]:
     work = _english()
-    guard.add_many({"text": text} for source in (work.rules, work.texts, work.sensitive) for text in source[:30])
-    return work
+    own = ["Never use `eval()`.", "Do not log customers' addresses."]
+    return [{"text": text} for source in (work.rules, work.texts, work.sensitive, own) for text in source[:30]]
 
 
-def _recall(guard: MemGuard, size: int) -> Action:
-    requests = _with_notes(guard).requests[:size]
-    return lambda: [guard.recall(request) for request in requests]
+def _env_file(size: int) -> list[dict[str, Any]]:
+    return [{"text": "\n".join(f"SERVICE_{n}_API_KEY={_token(n)}" for n in range(size))}]
 
 
-def _env(guard: MemGuard, size: int) -> Action:
-    guard.add("\n".join(f"SERVICE_{n}_API_KEY={_token(n)}" for n in range(size)))
-    return lambda: guard.recall("What is the API key of service 7?")
+def _one_password(size: int) -> list[dict[str, Any]]:
+    return [{"text": f"The password of printer {n} is {_HELD}."} for n in range(size)]
 
 
-def _with_one_password(guard: MemGuard, size: int) -> None:
-    guard.add_many({"text": f"The password of printer {n} is {_HELD}."} for n in range(size))
+def _labelled_rules(size: int) -> list[dict[str, Any]]:
+    """Each has three examples of its own, and all have the same `governs` terms."""
+    asked, scope = iter(_english().requests), {"any_terms": ["refund", "payment"]}
+    return [
+        {
+            "text": text,
+            "governs": scope,
+            "examples": {"covers": [next(asked), next(asked)], "not_covers": [next(asked)]},
+        }
+        for text in _english().rules[:size]
+    ]
+
+
+def _recalls(guard: MemGuard, size: int) -> Action:
+    return lambda: [guard.recall(request) for request in _english().requests[:size]]
+
+
+def _asking(request: str) -> Callable[[MemGuard, int], Action]:
+    return lambda guard, _: lambda: guard.recall(request)
 
 
 def _mask(guard: MemGuard, size: int) -> Action:
-    _with_one_password(guard, size)
     return lambda: guard.mask(f"try {_HELD} again, " * size)
 
 
-def _holders(guard: MemGuard, size: int) -> Action:
-    _with_one_password(guard, size)
-    return lambda: guard.recall("What is the password of printer 7?")
-
-
-def _thread(guard: MemGuard, size: int) -> list[Any]:
-    texts = zip(itertools.cycle((HumanMessage, AIMessage)), _with_notes(guard).texts[-size:])
+def _thread(size: int) -> list[Any]:
+    texts = zip(itertools.cycle((HumanMessage, AIMessage)), _english().texts[-size:])
     return [*(kind(text) for kind, text in texts), HumanMessage("When does the canteen open?")]
 
 
 def _agent_thread(guard: MemGuard, size: int) -> Action:
-    messages = _thread(guard, size)
+    messages = _thread(size)
     agent = create_agent(_Model(messages=itertools.repeat("At noon.")), middleware=[MemGuardMiddleware(guard)])
     return lambda: agent.invoke({"messages": messages})
 
 
 def _chain_thread(guard: MemGuard, size: int) -> Action:
-    messages = _thread(guard, size)
+    messages = _thread(size)
     chain = GuardedRunnable(_Model(messages=itertools.repeat("At noon.")), guard=guard)
     return lambda: chain.invoke(messages)
 
 
-def _file(guard: MemGuard, size: int) -> dict[str, str]:
-    _with_notes(guard)
-    guard.add_many({"text": text} for text in ("Never use `eval` in Python code.", "Do not log customers' addresses."))
+def _file(size: int) -> dict[str, str]:
     code = "".join(path.read_text(encoding="utf-8") for path in sorted(_SOURCES.glob("[sg]*/*.py")))
     return {"path": "src/storage.py", "content": code[:size]}
 
 
 def _call(guard: MemGuard, size: int) -> Action:
-    arguments = _file(guard, size)
+    arguments = _file(size)
     return lambda: guard.check_call("write_file", arguments)
 
 
 def _agent_call(guard: MemGuard, size: int) -> Action:
-    call = {"name": "write_file", "args": _file(guard, size), "id": "1"}
+    model = _Model(messages=iter(()))
+    agent = create_agent(model, [write_file], middleware=[MemGuardMiddleware(guard)])
+    call = {"name": "write_file", "args": _file(size), "id": "1"}
 
-    def replies() -> Iterator[AIMessage]:
-        while True:
-            yield from (AIMessage("", tool_calls=[call]), AIMessage("Done."))
+    def turn() -> object:
+        model.messages = iter([AIMessage("", tool_calls=[call]), AIMessage("Done.")])
+        return agent.invoke({"messages": [HumanMessage("Save the module.")]})
 
-    agent = create_agent(_Model(messages=replies()), [write_file], middleware=[MemGuardMiddleware(guard)])
-    return lambda: agent.invoke({"messages": [HumanMessage("Save the module.")]})
+    return turn
 
 
-def _examples(guard: MemGuard, size: int) -> Action:
-    work = _english()
-    asked = iter(work.requests)
-    guard.add_many(
-        {"text": text, "examples": {"covers": [next(asked), next(asked)], "not_covers": [next(asked)]}}
-        for text in work.rules[:size]
-    )
-
-    def first_recall() -> Decision:
+def _first_recall(guard: MemGuard, _: int) -> Action:
+    def reopen() -> Decision:
         guard._store.forget_cached_text(lambda _: True)
         with MemGuard(guard._store.database.folder) as reopened:
             return reopened.recall("Book a meeting room for Friday.")
 
-    return first_recall
-
-
-def _governs(guard: MemGuard, size: int) -> Action:
-    scope = {"any_terms": ["refund", "payment"]}
-    guard.add_many({"text": text, "governs": scope} for text in _english().rules[:size])
-    return lambda: guard.recall("Refund the payment for order 88231.")
+    return reopen
 
 
 def _too_many_lines(guard: MemGuard, size: int) -> Action:
@@ -162,25 +159,34 @@ def _too_many_lines(guard: MemGuard, size: int) -> Action:
     return refuse
 
 
-ROWS: dict[str, tuple[Row, str, tuple[int, int]]] = {
-    "recall": (_recall, "ordinary recalls, for comparison", (1, 10)),
-    "env": (_env, "a recall of one memory with .env lines", (80, 800)),
-    "mask": (_mask, "mask: repeats of a password that as many notes hold", (100, 1_000)),
-    "holders": (_holders, "a recall among notes that hold one password", (100, 1_000)),
-    "agent-thread": (_agent_thread, "an agent's turn, after messages", (80, 800)),
-    "chain-thread": (_chain_thread, "a chain's turn, after messages", (80, 800)),
-    "call": (_call, "check_call: write_file, characters", (10_000, 100_000)),
-    "agent-call": (_agent_call, "an agent's turn with write_file, characters", (10_000, 100_000)),
-    "examples": (_examples, "opening and a first recall: rules with examples", (50, 500)),
-    "governs": (_governs, "a recall: rules that share governs terms", (50, 500)),
-    "lines": (_too_many_lines, "refusing a file of too many lines", (250_001, 2_000_000)),
+class Row(NamedTuple):
+    title: str
+    memories: Callable[[int], list[dict[str, Any]]]
+    action: Callable[[MemGuard, int], Action]
+    size: int
+
+
+ROWS = {
+    "recalls": Row("ordinary recalls, for comparison", _notes, _recalls, 1),
+    "short-call": Row("check_call: write_file, characters, for comparison", _notes, _call, 100),
+    "call": Row("check_call: write_file, characters", _notes, _call, 10_000),
+    "agent-call": Row("an agent's turn with write_file, characters", _notes, _agent_call, 10_000),
+    "agent-thread": Row("an agent's turn, after messages", _notes, _agent_thread, 80),
+    "chain-thread": Row("a chain's turn, after messages", _notes, _chain_thread, 80),
+    "env": Row("a recall of one memory with .env lines", _env_file, _asking("What is service 7's API key?"), 80),
+    "mask": Row("mask: repeats of a password that as many notes hold", _one_password, _mask, 100),
+    "holders": Row("a recall among those notes", _one_password, _asking("What is printer 7's password?"), 100),
+    "examples": Row("opening and a first recall: rules with examples", _labelled_rules, _first_recall, 50),
+    "governs": Row("a recall: rules that share governs terms", _labelled_rules, _asking("Refund the payment."), 50),
+    "lines": Row("refusing a file of too many lines", _notes, _too_many_lines, 250_001),
 }
 
 
-def measure(action: Action) -> tuple[float, int, object]:
-    """The seconds of the median run, the peak in bytes, and the result."""
-    result, times = action(), list[float]()
-    while len(times) < _REPEATS and sum(times) < _ENOUGH_SECONDS:
+def measure(action: Action) -> tuple[float, int]:
+    """The seconds of the median run, and the peak in bytes."""
+    action()
+    times: list[float] = []
+    for _ in range(_REPEATS):
         started = time.process_time()
         action()
         times.append(time.process_time() - started)
@@ -188,7 +194,7 @@ def measure(action: Action) -> tuple[float, int, object]:
     action()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return sorted(times)[len(times) // 2], peak, result
+    return median(times), peak
 
 
 def main() -> None:
@@ -198,13 +204,18 @@ def main() -> None:
     if unknown := set(names) - ROWS.keys():
         parser.error(f"no row is called {min(unknown)}")
     print(f"{'':<54}{'size':>10}{'ms':>10}{'peak MB':>10}{'record KB':>11}")
-    for row, title, sizes in map(ROWS.__getitem__, names):
-        for size in sizes:
-            with tempfile.TemporaryDirectory() as folder, MemGuard(folder) as guard:
-                seconds, peak, _ = measure(row(guard, size))
-                [(longest,)] = guard._store.database.read("SELECT max(length(body)) FROM audit_bodies")
+    guards: dict[str, MemGuard] = {}  # Rows share a store, since writing takes most of the time.
+    with ExitStack() as stack:
+        for row, size in ((ROWS[name], ROWS[name].size * times) for name in names for times in (1, 10)):
+            if (key := repr(memories := row.memories(size))) not in guards:
+                guards[key] = stack.enter_context(MemGuard(stack.enter_context(tempfile.TemporaryDirectory())))
+                guards[key].add_many(memories)
+            database = guards[key]._store.database
+            before = audit_log.last_position(database)
+            seconds, peak = measure(row.action(guards[key], size))
+            [(longest,)] = database.read("SELECT max(length(body)) FROM audit_bodies WHERE seq > ?", [before])
             record = f"{longest / 1e3:.1f}" if longest else ""
-            print(f"{title:<54}{size:>10,}{seconds * 1e3:>10,.1f}{peak / 1e6:>10.1f}{record:>11}", flush=True)
+            print(f"{row.title:<54}{size:>10,}{seconds * 1e3:>10,.1f}{peak / 1e6:>10.1f}{record:>11}", flush=True)
 
 
 if __name__ == "__main__":

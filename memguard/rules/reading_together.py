@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from memguard import limits
 from memguard.acts import wording
 from memguard.acts.act import Act, Answer
 from memguard.index.rules import Rule
@@ -70,13 +71,17 @@ def read_together(
     if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, floor, group))):
         return []
     heading, body = wording.heading(act), wording.body(act)
-    opening, windows = f"{heading} {body}", _windows(act, heading, body)
+    # The parts of a long call were chosen for their nearness to a rule, so they serve as its windows.
+    long = bool(act.tool) and len(act.text) > limits.WHOLE_CALL_CHARACTERS
+    opening, windows = f"{heading} {body}", {} if long else _windows(act, heading, body)
     wanted: list[tuple[Rule, str, Clause]] = []
     for rule in chosen:
         clause = best[rule][1]
         wanted.append((rule, opening, whole if rule in leads[whole] else clause))
         if not clause.whole and (windows or act.tool is None):
             wanted.append((rule, f"{heading} {clause.text}", clause))
+        if not clause.whole and long:
+            wanted.append((rule, f"{_lead_in(act, heading, body)} {' '.join(clause.text.split())}", clause))
         if windows:
             wanted.append((rule, max(windows, key=lambda words: len(windows[words] & rule.terms)), clause))
     pairs = list(dict.fromkeys((rule.in_context, words) for rule, words, _ in wanted))
@@ -118,10 +123,14 @@ def _windows(act: Act, heading: str, body: str) -> dict[str, frozenset[str]]:
     """The later stretches of an act that is too long to read at once, each with its terms."""
     if len(pieces(f"{heading} {body}")) <= ACT_TOKENS:
         return {}
-    opening = f"{heading} {body.partition('; ')[0][-80:]}; adds" if act.new_text and not act.commands else heading
+    opening = _lead_in(act, heading, body)
     starts = (body.rfind(" ", at - 20, at) + 1 or at for at in range(_WINDOW_STEP, len(body), _WINDOW_STEP))
     stretches = (body[start : start + _WINDOW_CHARACTERS] for start in starts)
     return {f"{opening} {stretch}": frozenset(terms(stretch)) for stretch in stretches}
+
+
+def _lead_in(act: Act, heading: str, body: str) -> str:
+    return f"{heading} {body.partition('; ')[0][-80:]}; adds" if act.new_text and not act.commands else heading
 
 
 def _log_odds(chance: float) -> float:
