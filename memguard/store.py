@@ -24,6 +24,7 @@ from memguard.models import Lazy
 from memguard.policy import Policy
 from memguard.reading.embedding import Embedder, EmbeddingsLike, choose_embedder
 from memguard.reading.reader import Reader, reader_for
+from memguard.reading.value_shapes import value_like_words
 from memguard.request import Request
 from memguard.storage import events, settings
 from memguard.storage.database import Database, Transaction
@@ -172,12 +173,14 @@ class Store:
     def masked_reason(self, namespaces: Sequence[str] | None, reason: str) -> str:
         """Auditors see the reason for a change, so it is masked as a request in those namespaces is.
 
-        None is for a change to the whole store, whose reason loses the values of every namespace.
+        It loses the values of every namespace if it has a word that looks like one, or if `namespaces` is None, which
+        is for a change to the whole store. That loads them all, which a tenant's everyday reasons must not do.
         """
         if not (reason := checked_reason(reason)):
             return reason
         private = self.reader.private_words(reason)
-        for name in events.namespaces(self.database) if namespaces is None else ():
+        everywhere = namespaces is None or value_like_words(reason, 0, len(reason))
+        for name in events.namespaces(self.database) if everywhere else ():
             with self.view([name], passing=True) as view:
                 private += Masker(view).stored_in(reason)
         with self.view(namespaces or ()) as view:
