@@ -179,7 +179,7 @@ class Store:
         if not (reason := checked_reason(reason)):
             return reason
         private = self.reader.private_words(reason)
-        everywhere = namespaces is None or value_like_words(reason, 0, len(reason))
+        everywhere = namespaces is None or any(value_like_words(reason, 0, len(reason)))
         for name in events.namespaces(self.database) if everywhere else ():
             with self.view([name], passing=True) as view:
                 private += Masker(view).stored_in(reason)
