@@ -72,6 +72,10 @@ class Loaded:
         self._books = ForkSafeLock()
         """For all else here. Nothing slow is done under it."""
 
+    def __contains__(self, name: str) -> bool:
+        with self._books:
+            return name in self._slots and self._slots[name].space is not None
+
     def names(self) -> list[str]:
         with self._books:
             return [name for name, slot in self._slots.items() if slot.space]

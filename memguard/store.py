@@ -211,6 +211,10 @@ class Store:
         """How many namespaces and memories this process holds."""
         return self._loaded.counts()
 
+    def holds(self, namespace: str) -> bool:
+        """Whether it is loaded in this process."""
+        return namespace in self._loaded
+
     def cached_bytes(self) -> int:
         """An estimate of what they take."""
         return self._loaded.size

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from memguard.errors import MemGuardError
-from memguard.giving_way import Pace
+from memguard.giving_way import BULK, Pace
 from memguard.index import links, loading
 from memguard.index.deriving import reading_version
 from memguard.memory import Memory
@@ -22,6 +22,8 @@ def work_ahead(store: Store, added: Sequence[Memory]) -> None:
     """Call it after the write has committed. It never fails: the write stands, and a recall can do without this."""
     with suppress(MemGuardError):
         for name, count in Counter(memory.namespace for memory in added).items():
+            if count < BULK and not store.holds(name):  # One turn must not wait for a load, which packs by itself.
+                continue
             if count >= loading.FEWEST_PACKED or _unpacked(store, name):
                 _link_changes(store, name, among_last=max(count, loading.MOST_PACKED))
                 if seqs := _unpacked(store, name):

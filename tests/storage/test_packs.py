@@ -94,6 +94,15 @@ def test_memories_added_one_by_one_are_packed_too(worker):
     assert [last - first for first, last in packs(guard)] == [7, 7]
 
 
+def test_adding_one_memory_loads_no_namespace(worker):
+    guard = worker()
+    for record in filler(10):
+        guard.add_many([record])
+    assert guard._store.cached() == (0, 0)
+    guard.recall("crate")
+    assert len(packs(guard)) == 1
+
+
 def test_an_erased_memory_leaves_no_word_in_a_pack(tmp_path, opener):
     guard = opener(tmp_path)
     guard.add_many([*filler(20), turn("gone", "crate of quokkaberries"), *filler(27, 20)])
