@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from memguard.errors import MemGuardError, StoreError
 from memguard.giving_way import Pace, paced
@@ -62,7 +62,10 @@ def fill(space: Namespace, source: Source, upto: int, generation: str) -> None:
 
 def pack(space: Namespace, source: Source, seqs: Sequence[int], generation: str) -> None:
     """Stores the columns of a run of memories that came in too few at a time for `fill` to do so."""
-    if entries := [space.by_seq[seq] for seq in seqs if seq in space.by_seq]:
+    held = (space.by_seq[seq] for seq in seqs if seq in space.by_seq)
+    # No pack holds an unread memory. One that follows it keeps each later write from trying the same run again.
+    runs = [list(run) for unread, run in groupby(held, lambda entry: entry.reading.unread) if not unread]
+    for entries in runs[-1:]:
         columns = Columns.of(entries, space.conversations.speakers_called)
         _save(space, source, entries, columns, _stamp(source, generation))
 

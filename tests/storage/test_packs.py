@@ -5,6 +5,7 @@ import pytest
 from memguard import StoreError
 from memguard.index import deriving, entries, links, loading
 from tests.conversations.helping import on_disk, turn
+from tests.reading.test_other_languages import GERMAN_RULE, offline
 
 RULE = {"id": "rule", "text": "Never refund more than 500 dollars without a manager's approval."}
 SECRET = {"id": "secret", "text": "The wifi password is heron-88-maple."}
@@ -101,6 +102,18 @@ def test_adding_one_memory_loads_no_namespace(worker):
     assert guard._store.cached() == (0, 0)
     guard.recall("crate")
     assert len(packs(guard)) == 1
+
+
+def test_a_note_that_cannot_be_read_does_not_make_each_add_pack_again(opener, monkeypatch):
+    guard, sizes, real = opener(), [], loading.Columns.of
+    with offline():
+        guard.add_many([*filler(3), {"text": GERMAN_RULE}, *filler(8, 3)])
+        monkeypatch.setattr(loading.Columns, "of", lambda own, *rest: sizes.append(len(own)) or real(own, *rest))
+        for record in filler(4, 11):
+            guard.add_many([record])
+        assert sizes == []
+        assert packs(guard) == [(5, 12)]
+        assert guard.check_call("delete_database", {"name": "production"}).action == "verify_first"
 
 
 def test_an_erased_memory_leaves_no_word_in_a_pack(tmp_path, opener):
