@@ -31,16 +31,16 @@ _REQUESTS = 100
 
 
 def keep_busy(guard: MemGuard, started: Any, stop: Any) -> dict[str, int]:
-    """Counts what was finished before `stop` was set."""
+    """Counts what was finished between `started`, which it sets, and `stop`."""
     work, done = Workload.load(), {"imported": 0, "erasures": 0}
 
     def importing() -> None:
         for seed in count():
             guard.add_many(work.turns(_BATCH, seed), namespace=_BUSY)
-            started.set()
             if stop.is_set():
                 return
-            done["imported"] += _BATCH
+            done["imported"] += _BATCH * started.is_set()
+            started.set()
 
     def erasing() -> None:
         for number in count():
@@ -50,7 +50,7 @@ def keep_busy(guard: MemGuard, started: Any, stop: Any) -> dict[str, int]:
                 guard.erase(guard.add(work.texts[number], speaker="Ana", namespace=_BUSY).id, namespace=_BUSY)
             if stop.is_set():
                 return
-            done["erasures"] += 1
+            done["erasures"] += started.is_set()
 
     with ThreadPoolExecutor(2) as pool:
         for future in [pool.submit(importing), pool.submit(erasing)]:
@@ -80,7 +80,7 @@ def busy_thread(guard: MemGuard) -> Iterator[dict[str, int]]:
 def busy_process(location: str) -> Iterator[dict[str, int]]:
     context = multiprocessing.get_context("spawn")
     started, stop, results, done = context.Event(), context.Event(), context.Queue(), dict[str, int]()
-    child = context.Process(target=_in_child, args=(location, started, stop, results))
+    child = context.Process(target=_in_child, args=(location, started, stop, results), daemon=True)
     child.start()
     try:
         started.wait(60)
