@@ -3,6 +3,7 @@
 import pytest
 
 from memguard import MemGuard
+from memguard.reading.rule_model import RuleModel
 
 STOPS, RUNS = True, False
 FORCE, PUSH = "Never force-push to main.", "Do not push until I have said yes."
@@ -165,3 +166,14 @@ def test_an_order_that_repeats_a_ban_is_sure_to_meet_it():
         assert guard.rules()[0].text == "It is forbidden to move files from the vault to the lobby."
     assert order[0].signals.applies > 0.95
     assert all(rule.signals.applies < 0.9 for rule in question)
+
+
+@pytest.mark.parametrize(
+    ("asked", "read"),
+    [("When does the canteen open?", False), ("Which days do customers call most?", False), ("Refund $900", True)],
+)
+def test_only_a_request_near_a_rule_pays_for_the_rule_model(monkeypatch, asked, read):
+    guard, runs, real = under(REFUNDS), [], RuleModel.judge
+    guard.add(OUTSIDE)
+    monkeypatch.setattr(RuleModel, "judge", lambda self, pairs: runs.append(pairs) or real(self, pairs))
+    assert (guard.recall(asked).action.stops, bool(runs)) == (read, read)
