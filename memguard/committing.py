@@ -6,7 +6,7 @@ from functools import partial
 
 from memguard.policy import Policy
 from memguard.recording import Outcome
-from memguard.storage import audit_log, events, policies
+from memguard.storage import audit_log, events, policies, traffic
 from memguard.storage.database import Transaction
 from memguard.storage.erasure_notices import Erasures
 from memguard.storage.events import Kind, NewEvent
@@ -26,6 +26,7 @@ def commit(store: Store, outcome: Outcome, policy: Policy) -> None:
         if outcome.spent:
             body = events.as_body(decision_id=kept.id)
             events.append(transaction, [NewEvent(Kind.SPEND, name, body, seq) for name, seq in outcome.spent])
+    traffic.note_decision(kept.id)
 
 
 def _refuse_stale(store: Store, transaction: Transaction, outcome: Outcome) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from memguard.gate.text import MARK, MASK, inert
 from memguard.index.view import View
-from memguard.record import HIDDEN, RELEASED, Considered, Record
+from memguard.record import CUT, HIDDEN, RELEASED, Considered, Record
 
 
 def without_private(record: Record, view: View) -> Record:
@@ -16,7 +16,9 @@ def without_private(record: Record, view: View) -> Record:
         lanes[lane] = tuple(_without_words(item, _private_text(item, record, view)) for item in items)
         for old, new in zip(items, lanes[lane], strict=True):
             if old.verdict and new.verdict and old.verdict.text != new.verdict.text:
-                shown = shown.replace(old.verdict.text.replace("\n", "\n  "), new.verdict.text)
+                words = old.verdict.text.replace("\n", "\n  ")
+                # Where either copy was clipped, nothing says which of the words are theirs.
+                shown = HIDDEN if CUT in shown and words not in shown else shown.replace(words, new.verdict.text)
     return record.model_copy(update={**lanes, "shown": shown})
 
 

@@ -19,7 +19,7 @@ from memguard.index.entry import Entry
 from memguard.index.lexical import Postings
 
 VERSION = 2
-"""Raise this when the layout, `index_terms` or anything in traits.py changes. Stored columns are then made again."""
+"""Raise this when the layout changes, or what `index_terms` or traits.py give, as a new bar for rules would."""
 NOBODY = -1
 """For a name that a memory lacks, and for a neighbour that does not exist."""
 _NAMED = ("speaker", "thread", "person", "private_to", "audience")

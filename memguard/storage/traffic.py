@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import threading
 import time
+from collections import deque
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
@@ -19,15 +21,28 @@ _REST_FOR_HOLD = 60
 _LOOK_EVERY_SECONDS = 0.25
 
 
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.records: deque[str] = deque(maxlen=_LATEST_RECORDS)
+
+
+_this_thread = _ThisThread()
+
+
+def note_decision(record_id: str) -> None:
+    """A thread that decides and then erases or imports keeps nobody waiting but itself."""
+    _this_thread.records.append(record_id)
+
+
 def others_at_work(database: Database, own: Collection[str]) -> bool:
-    """Whether a decision was just recorded that drew on none of the `own` namespaces."""
+    """Whether another thread or process just recorded a decision that drew on none of the `own` namespaces."""
     names = list(own)[:_LATEST_RECORDS] or [""]
-    query = f"""SELECT 1 FROM audit a WHERE a.seq > (SELECT max(seq) FROM audit) - ? AND a.at > ?
+    query = f"""SELECT a.id FROM audit a WHERE a.seq > (SELECT max(seq) FROM audit) - ? AND a.at > ?
                 AND EXISTS (SELECT 1 FROM audit_bodies b WHERE b.seq = a.seq)
                 AND NOT EXISTS (SELECT 1 FROM audit_tags t WHERE t.name = 'namespace'
-                                AND t.value IN ({", ".join("?" * len(names))}) AND t.seq = a.seq)
-                LIMIT 1"""  # noqa: S608  # only marks
-    return bool(database.read(query, [_LATEST_RECORDS, timestamp(datetime.now(UTC) + database.skew - _LATELY), *names]))
+                                AND t.value IN ({", ".join("?" * len(names))}) AND t.seq = a.seq)"""  # noqa: S608  # only marks
+    rows = database.read(query, [_LATEST_RECORDS, timestamp(datetime.now(UTC) + database.skew - _LATELY), *names])
+    return any(record_id not in _this_thread.records for (record_id,) in rows)
 
 
 def note_hold(transaction: Transaction, seconds: float) -> None:

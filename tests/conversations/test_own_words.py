@@ -5,7 +5,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 
 from langchain_memguard import MemGuardMiddleware
-from memguard import HIDDEN, MemGuard
+from memguard import HIDDEN, MemGuard, limits
 from tests.conversations.helping import actions, ids, turn
 from tests.guarantees.support import run_agent, tool_named
 from tests.langchain_integration.scripting import calls
@@ -292,6 +292,14 @@ def test_a_rule_holds_again_when_its_lifting_ends(guard, labels, later):
     actions_ = [guard.check_call(*RED_EYE, caller="Ana", now=f"2025-0{month}-15").action for month in (1, 2, 3)]
     assert actions_ == ["block", "answer", "block"]
     assert guard.versions("rule")[0].state == "current"
+
+
+def test_private_words_stay_out_of_a_record_that_was_clipped(guard, monkeypatch):
+    monkeypatch.setattr(limits, "RECORDED_CHARACTERS", 90)
+    guard.add_many([turn("cat", "My cat is called Miso, " + "and she naps all day, " * 8, private_to="Ana")])
+    asked = guard.recall("What is my cat called?", caller="Ana")
+    assert "Miso" in asked.context
+    assert guard.audit.show(asked.id).shown == HIDDEN
 
 
 def test_private_words_stay_out_of_the_log(guard, tmp_path):

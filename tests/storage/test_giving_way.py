@@ -1,6 +1,7 @@
 """Bulk work gives way to decisions, and is never starved. Time here is a clock that the tests move."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -32,6 +33,11 @@ def clock(monkeypatch):
     monkeypatch.setattr(traffic, "time", clock)
     monkeypatch.setattr(traffic, "_LATELY", timedelta(hours=1))
     return clock
+
+
+def ask_from_another_thread(guard, namespace):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(guard.recall, "Anything on xylophones?", namespace=namespace).result()
 
 
 @contextmanager
@@ -82,7 +88,7 @@ def test_a_few_items_are_no_bulk(clock):
 def test_an_import_leaves_a_core_to_other_tenants(worker, clock, monkeypatch, asker, threads):
     """Whichever process they work in."""
     if asker:
-        worker().recall("crate", namespace=asker)
+        ask_from_another_thread(worker(), asker)
     real, pools = models.ThreadPoolExecutor, []
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     monkeypatch.setattr(models, "ThreadPoolExecutor", lambda size, **options: pools.append(size) or real(1, **options))
@@ -98,7 +104,8 @@ def test_erasures_are_spaced_out_while_other_tenants_work(worker, clock, asker, 
     guard = worker()
     guard.add_many(turns(2), namespace="eraser")
     if asker:
-        worker().recall("Anything on xylophones?", namespace=asker)
+        ask_from_another_thread(worker(), asker)
+    guard.recall("The eraser's own thread is nobody to wait for.", namespace="another")
     guard.erase("t0", namespace="eraser")
     assert clock.slept == 0
     with guard._store.database.write() as transaction:
