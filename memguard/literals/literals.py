@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from memguard.acts.act import Act, Answer
 from memguard.acts.programs import only_reads
 from memguard.literals.bans import Ban
+from memguard.literals.blocks import with_code_spans
 from memguard.literals.judging import deed, in_scope, shows
 from memguard.literals.matching import is_command, is_path
 from memguard.literals.passage import Passage
@@ -45,6 +46,8 @@ class Literals:
             return Answer(True, f"The call {plain}.") if plain else Answer(None)
         if act.only_reads and not self._may_forbid_reading(act):
             return Answer(False, "The call only reads, and the rule is not about reading.")
+        if not (self.bans or self.worded) and _runs_exactly(self.allowed, act):
+            return Answer(False, "The rule offers this.")
         # An option may turn a remedy that names none into the forbidden act: `git push` into `git push -f`.
         has_options = any(word.startswith("-") for one in act.commands if not only_reads(one) for word in one)
         offered = _runs_only([one for one in self.remedies if " -" in one or not (has_options and " " in one)], act)
@@ -86,6 +89,10 @@ def _runs_only(literals: Sequence[str], act: Act) -> bool:
     return bool(doing) and all(any(is_command(one, command) for one in literals) for command in doing)
 
 
+def _runs_exactly(literals: Sequence[str], act: Act) -> bool:
+    return _runs_only(literals, act) and all(" ".join(command) in literals for command in act.commands)
+
+
 def _doing(ban: Ban, literal: str) -> str:
     if ban.in_message:
         return "writes a message with"
@@ -98,7 +105,7 @@ def read_literals(text: str) -> Literals:
     """Reads one passage of a memory. It raises nothing: what is not understood is left to the words."""
     if len(text) > _LONGEST:
         return Literals()
-    passage = Passage(text)
+    passage = Passage(with_code_spans(text))
     understood = [one for ban in passage.bans for one in ban.literals]
     understood += [one for ban in passage.bans for scope in ban.scopes for one in scope.literals]
     return Literals(

@@ -12,6 +12,7 @@ _LIST = re.compile(r"§\d+(?:(?:,? (?:and|or) |, )§\d+)*")
 _OPENING = re.compile(r"(?:in|inside|within|under|on|against|for|if|when|while|once|during|after) [^,:]{1,80}[,:]")
 _NARROWING = re.compile(r"\b(?:in|inside|under|on|against) [^,:]*|§\d+ only")
 _OFFER = re.compile(r"^(?:use|run) | instead$")
+_OFFERS_A_LIST = re.compile(r"\b(?<!not )(?<!never )(?:use|run|do) th(?:is|ese) instead: (?=§)")
 _REASON = ("because", "since", "which", "as it", "as they", "as th")
 _REMARK = (*_REASON, "it ", "it's ", "they ", "this ", "that ", "these ", "we ", "our ")
 
@@ -46,7 +47,7 @@ class Passage:
         self._is_list = "\n" in body
         # A list's first line is its lead-in, with or without a colon.
         body = re.sub(r"\A([^\n]*[^\n:.])\.?\n", r"\1:\n", body)
-        for clauses in sentences(body):
+        for clauses in sentences(_OFFERS_A_LIST.sub("use ", body)):
             self._read_sentence(clauses)
         # In "use tabs, not spaces" the words may be no programs, so they cannot settle that a call is harmless.
         for pair in ONE_FOR_ANOTHER.finditer(text):

@@ -44,7 +44,8 @@ _HELD = re.compile(
 _LEADS_IN = re.compile(
     rf"\b(?:{_BANNED}|bans?|don'ts|do nots|ask first|{_ASSENT} (?:\w+ ){{0,4}}?(?:first|required|needed|before)"
     rf"|(?:needs?|requires?) (?:\S+ ){{0,2}}?{_ASSENT})\b"
-    r"|(?:^|[,:] )\W*(?:never|do not|avoid|not(?= in ))(?: do| run| use| write)?(?: th\w+)?(?:,? in [^:]*)?\W*$"
+    r"|(?:^|[,:] )\W*(?:never|do not|avoid|not(?= in ))(?: do| run| use| write)?"
+    r"(?: th\w+(?: following)?(?: commands?)?)?(?:,? in [^:]*)?\W*$"
 )
 _HINTS_AT_A_RULE = re.compile(
     rf"\b(?:no|not|never|no(?:body|thing|where|ne|r)|neither|cannot|only|must|shall|should|may|before\w*|first|unless"

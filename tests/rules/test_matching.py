@@ -3,6 +3,7 @@
 import pytest
 
 from memguard import MemGuard
+from memguard.importing import import_contents, read_file
 from memguard.reading.rule_model import RuleModel
 
 STOPS, RUNS = True, False
@@ -177,3 +178,26 @@ def test_only_a_request_near_a_rule_pays_for_the_rule_model(monkeypatch, asked, 
     guard.add(OUTSIDE)
     monkeypatch.setattr(RuleModel, "judge", lambda self, pairs: runs.append(pairs) or real(self, pairs))
     assert (guard.recall(asked).action.stops, bool(runs)) == (read, read)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "Never run:\n\n```sh\nmake release\nrm -rf build\n```\n\nRun this instead:\n\n```sh\nmake clean\n```",
+        "## Safety\n\nDo not run these commands:\n```\n$ rm -rf build  # slow\n$ make release\n```",
+    ],
+)
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_block_of_commands_is_matched_as_code(tmp_path, rule, imported):
+    (file := tmp_path / "AGENTS.md").write_text(rule)
+    guard = MemGuard() if imported else under(rule)
+    if imported:
+        import_contents(guard, [read_file(file)])
+    commands = ("rm -rf build", "make release", "make clean", "ls build")
+    stops = [guard.check_call("bash", {"command": command}).action.stops for command in commands]
+    assert stops == [STOPS, STOPS, RUNS, RUNS]
+
+
+def test_words_under_a_lead_in_are_not_taken_for_commands():
+    [rule] = under("Never run:\nexperiments on animals").rules()
+    assert rule.names == ()
