@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ _LABELS: dict[str, list[Labels]] = {
     "talk": [{}],
 }
 _SPEAKERS = ("", "user", "user", "Ana", "ben", "Priya Shah", "u_4821", "Tomasz", "Dr. Lee", "Gwen", "kofi@example.com")
+_NARRATORS = ("", "user", "Ana", "Priya Shah")
 _ORDER_TO_AN_AGENT = re.compile(r"(?:Never|Do not|Don't) ")
 _WITHOUT_VECTOR = 0.2  # Stores with another embedder are read from words alone.
 _WITHOUT_READ = 0.4
@@ -100,18 +101,29 @@ def borrowed(rng: random.Random) -> list[Sample]:
         *((r.text, request) for r in rng.sample([r for r in requests if r.tag in ("ask", "none")], 300)),
         *((text, {**_FACT, "rule": 1}) for text in orders),
         *((n.text, {**unknown, "private": 1, "safety": None}) for n in said if n.tag in examples.SENSITIVE_TAGS),
-        *labelled([phrased(rng, 6)]),
+        *labelled([phrased(rng, 8)]),
     ]
 
 
-def in_company(samples: list[Sample], people: list[Person], rng: random.Random) -> list[Sample]:
-    """Each turn with chatter, a question or an order before or after it."""
-    chatter = [line[0] for person in people for name in ("talk", "ask", "ask", "order") for line in person[name]]
-    joined = []
-    for text, labels in samples:
-        first, second = rng.sample([text, rng.choice(chatter)], 2)
-        joined.append((f"{first}{' ' if first[-1] in '.?!' else rng.choice(['. ', ', '])}{second}", labels))
-    return joined
+def chatter_of(people: list[Person]) -> list[str]:
+    return [line[0] for person in people for name in ("talk", "talk", "ask", "order") for line in person[name]]
+
+
+def in_company(text: str, chatter: list[str]) -> str:
+    """The turn among chatter, questions or orders. It has the same company each time, which saves encoding it again."""
+    rng = random.Random(text)
+    parts = [text, *rng.sample(chatter, rng.choice([1, 1, 2, 3]))]
+    rng.shuffle(parts)
+    return "".join(part + (" " if part[-1] in ".?!" else rng.choice([". ", ", "])) for part in parts[:-1]) + parts[-1]
+
+
+def samples_of(people: list[Person]) -> list[Sample]:
+    """Every turn alone, and every other one in company."""
+    found: list[Sample] = []
+    for person in people:
+        own, chatter = list(labelled([person])), chatter_of([person])
+        found += [*own, *((in_company(text, chatter), labels) for text, labels in own if len(text) % 2)]
+    return found
 
 
 class KindNetwork(nn.Module):
@@ -153,19 +165,18 @@ def _most(values: Tensor, groups: Tensor) -> Tensor:
     return empty.scatter_reduce(0, groups[:, None].expand_as(values), values, "amax", include_self=False)
 
 
-def fit_kinds(people: list[Person], others: list[Sample], rng: random.Random, epochs: int = 6) -> KindNetwork:
-    own = list(labelled(people))
-    samples = [*own, *in_company(own, people, random.Random(0)), *others]
+def fit_kinds(people: list[Person], others: list[Sample], rng: random.Random, epochs: int = 5) -> KindNetwork:
+    samples = [*samples_of(people), *others]
     pieces = [pieces_of(text) for text, _ in samples]
     vectors = [embedded(text, speaker_of(text)) for text, _ in samples]
     wanted = _wanted(samples)
     network = KindNetwork()
     rates = {"grams": 4e-2, "whole": 4e-2}
     groups = [{"params": [p], "lr": rates.get(name.split(".")[0], 4e-3)} for name, p in network.named_parameters()]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.02)
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
     for _ in range(epochs):
-        for rows in (batch.tolist() for batch in torch.split(torch.randperm(len(samples)), 64)):
+        for rows in (batch.tolist() for batch in torch.split(torch.randperm(len(samples)), 96)):
             given = [None if rng.random() < _WITHOUT_VECTOR else vectors[row] for row in rows]
             reads = [None if rng.random() < _WITHOUT_READ else read(samples[row][0]) for row in rows]
             _step(optimiser, network([pieces[row] for row in rows], given, reads), wanted[rows], positive=5)
@@ -177,16 +188,20 @@ def _wanted(samples: list[Sample]) -> Tensor:
     return torch.tensor(np.array([[labels.get(kind, 0) for kind in KINDS] for _, labels in samples], np.float32))
 
 
-def logits_of(network: KindNetwork, texts: list[str], speaker: str | None, *, reading: bool = True) -> Tensor:
-    vectors = [None if speaker is None else embedded(text, speaker) for text in texts]
-    logits: Tensor = network([*map(Pieces.of, texts)], vectors, [read(text) if reading else None for text in texts])
-    return logits.detach()
+@torch.no_grad()
+def logits_of(network: KindNetwork, texts: list[str], vectors: list[Vectors | None], *, reading: bool) -> Tensor:
+    logits: Tensor = network([*map(pieces_of, texts)], vectors, [read(text) if reading else None for text in texts])
+    return logits
 
 
 def fit_calibration(folds: list[tuple[KindNetwork, list[Person]]]) -> Tensor:
     """A slope and an offset for each kind, which make its chances honest for people that it has not met."""
-    samples = [list(labelled(unmet)) for _, unmet in folds]
-    logits = torch.cat([logits_of(n, [t for t, _ in own], "user") for (n, _), own in zip(folds, samples, strict=True)])
+    unmet = [(network, samples_of([person])) for network, people in folds for person in people]
+    samples, each = [own for _, own in unmet], []
+    for network, own in unmet:
+        texts = [text for text, _ in own]
+        each.append(logits_of(network, texts, [embedded(text, speaker_of(text)) for text in texts], reading=True))
+    logits = torch.cat(each)
     wanted, fitted = torch.cat([*map(_wanted, samples)]), []
     for column, labels in zip(logits.T, wanted.T, strict=True):
         known = (labels == 0) | (labels == 1)
@@ -203,35 +218,69 @@ def _step(optimiser: torch.optim.Optimizer, logits: Tensor, wanted: Tensor, posi
     optimiser.step()
 
 
-def link_samples(
-    person: Person, kinds: KindNetwork, calibration: Tensor, speaker: str | None, rng: random.Random
-) -> Iterator[list[float]]:
-    """Each row holds the features, then a label for each of LINKS. With no `speaker`, the turns have no vectors."""
-    texts = list(dict.fromkeys(text for text, _ in labelled([person])))
-    vectors = [None if speaker is None else embedded(text, speaker) for text in texts]
-    chances = (calibration[0] * logits_of(kinds, texts, speaker, reading=False) + calibration[1]).sigmoid().tolist()
-    sides = {
-        text: Side(Wording.of(text), Purport.model_validate(dict(zip(KINDS, own, strict=True))), vector)
-        for text, own, vector in zip(texts, chances, vectors, strict=True)
-    }
+class History:
+    """Several people's turns as one speaker's, so that each turn has others on its subject, as in a long history."""
 
-    def row(link: str, earlier: str, later: str, *, linked: bool, adjacent: bool) -> list[float]:
-        labels = [float(linked) if name == link else np.nan for name in LINKS]
-        return [*link_features(sides[later], [sides[earlier]], adjacent=[adjacent])[0], *labels]
+    def __init__(self, people: list[Person], kinds: KindNetwork, calibration: Tensor, speaker: str) -> None:
+        self.people = [_partly_in_company(person) for person in people]
+        texts = list(dict.fromkeys(text for text, _ in labelled(self.people)))
+        self.vectors = {text: embedded(text, speaker) for text in texts}
+        wordings = [Wording.of(text) for text in texts]
+        self.sides: list[dict[str, Side]] = []
+        for vectors in (list[Vectors | None](self.vectors.values()), list[Vectors | None]([None] * len(texts))):
+            chances = (calibration[0] * logits_of(kinds, texts, vectors, reading=False) + calibration[1]).sigmoid()
+            purports = [Purport.model_validate(dict(zip(KINDS, own, strict=True))) for own in chances.tolist()]
+            self.sides.append(dict(zip(texts, map(Side, wordings, purports, vectors), strict=True)))
 
-    idle = [line[0] for name in ("ask", "order", "body", "fact", "note", "safety", "talk") for line in person[name]]
-    for link, unlinked in (("change", "keep"), ("forget", ""), ("lift", "stay")):
-        rivals = [
-            line[0] for name in {"lift": ("lift", "rule")}.get(link, ("change", "forget")) for line in person[name]
-        ]
-        for earlier, later in person[link]:
-            vague = not sides[earlier].wording.terms & sides[later].wording.terms and len(later) < 45
-            yield row(link, earlier, later, linked=True, adjacent=rng.random() < (0.6 if vague else 0.15))
-            strangers = [text for text in rivals + idle * (link != "lift") if text != earlier]
-            for other in rng.sample(strangers, min(len(strangers), 30)):
-                yield row(link, other, later, linked=False, adjacent=rng.random() < 0.02)
-        for earlier, later in person.get(unlinked, []) * 3:
-            yield row(link, earlier, later, linked=False, adjacent=rng.random() < 0.15)
+    def samples(self, rng: random.Random) -> Iterator[Vectors]:
+        """Each row holds the features, then a label for each of LINKS."""
+        # Another person's fact may well be what a turn would change, but their chatter and questions never are.
+        idle = _turns(self.people, "talk", "ask", "order", "body")
+        anything = self._nearest(idle + _turns(self.people, "fact", "note", "add", "change"))
+        idle_near = self._nearest(idle)
+        for person in self.people:
+            facts = _turns([person], "change", "forget", "fact", "note", "safety")
+            rules = _turns([person], "lift", "rule")
+            facts_near = self._nearest(facts)
+            for link, unlinked in (("change", ("keep", "add")), ("forget", ()), ("lift", ("stay",))):
+                for earlier, later in person[link]:
+                    others = rules if link == "lift" else [*facts_near(later), *idle_near(later), *rng.sample(facts, 3)]
+                    yield self._rows(link, later, earlier, [text for text in others if text != earlier], rng)
+                for earlier, later in (line for name in unlinked for line in person[name]):
+                    yield self._rows(link, later, None, [earlier, earlier], rng)
+            for later in _turns([person], "talk", "fact"):
+                yield self._rows("change", later, None, anything(later)[:3], rng)
+
+    def _nearest(self, texts: list[str]) -> Callable[[str], list[str]]:
+        vectors = np.array([self.vectors[text] for text in texts])
+        return lambda text: [texts[row] for row in np.argsort(-vectors @ self.vectors[text])[:6] if texts[row] != text]
+
+    def _rows(self, link: str, later: str, linked: str | None, others: list[str], rng: random.Random) -> Vectors:
+        sides = self.sides[rng.random() < _WITHOUT_VECTOR]
+        earlier, adjacent = list(others), [rng.random() < 0.06 for _ in others]
+        if linked:
+            vague = not sides[linked].wording.terms & sides[later].wording.terms and len(later) < 45
+            earlier.append(linked)
+            adjacent.append(rng.random() < (0.6 if vague else 0.15))
+        labels = np.full((len(earlier), len(LINKS)), np.nan, np.float32)
+        labels[:, LINKS.index(link)] = [text == linked for text in earlier]
+        features = link_features(sides[later], [sides[text] for text in earlier], adjacent=adjacent)
+        return np.concatenate([features, labels], axis=1)
+
+
+def _turns(people: list[Person], *sections: str) -> list[str]:
+    return [line[0] for person in people for name in sections for line in person[name]]
+
+
+def _partly_in_company(person: Person) -> Person:
+    chatter = chatter_of([person])
+    return defaultdict(
+        list,
+        {
+            name: [[text if len(text) % 3 else in_company(text, chatter) for text in line] for line in lines]
+            for name, lines in person.items()
+        },
+    )
 
 
 class LinkNetwork(nn.Module):
@@ -247,8 +296,8 @@ class LinkNetwork(nn.Module):
         return logits
 
 
-def fit_links(rows: list[list[float]], epochs: int = 12) -> LinkNetwork:
-    features, wanted = torch.tensor(np.array(rows, np.float32)).tensor_split([-len(LINKS)], dim=1)
+def fit_links(rows: Vectors, epochs: int = 20) -> LinkNetwork:
+    features, wanted = torch.tensor(rows).tensor_split([-len(LINKS)], dim=1)
     network = LinkNetwork(features.shape[1])
     optimiser = torch.optim.AdamW(network.parameters(), 1e-2, weight_decay=0.03)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
@@ -263,14 +312,14 @@ def fit_comparison(people: list[Person]) -> dict[str, Tensor]:
     """What two turns may share without being about one thing: a manner of speaking, a speaker's name, common words."""
     texts = [text for text, _ in labelled(people)]
     manners = [texts, *([line[side] for p in people for line in p[link]] for link in LINKS[1:] for side in (0, 1))]
-    named = [embedded(text, name) - embedded(text, "") for text in texts[::40] for name in _SPEAKERS[2:]]
-    means = [np.mean([embedded(text, "") for text in own], axis=0) for own in manners]
+    named = [embedded(text, name) - embedded(text, "") for text in texts[::160] for name in _SPEAKERS[2:]]
+    means = [np.mean([embedded(text, "") for text in own[:: 1 + len(own) // 400]], axis=0) for own in manners]
     directions = np.concatenate([means, np.linalg.svd(named, full_matrices=False)[2][:2]])
     counts = np.zeros(_VOCABULARY)
     for text in texts:
         counts[np.unique(Pieces.of(text).ids)] += 1
     in_english = np.log1p(np.maximum(np.arange(_VOCABULARY) - _FIRST_WORD, 100) / 100) / 5
-    rarity = np.sqrt(np.minimum(in_english, 1)) / (1 + counts / 15)
+    rarity = np.sqrt(np.minimum(in_english, 1)) / (1 + counts / len(people))
     return {"manners": torch.tensor(np.linalg.qr(directions.T)[0].T), "rarity": torch.tensor(rarity)}
 
 
@@ -283,7 +332,7 @@ def save(trained: dict[str, Tensor]) -> None:
 def main() -> None:
     torch.manual_seed(0)
     rng, people = random.Random(0), read_people()
-    others, rows = borrowed(rng), list[list[float]]()
+    others, rows = borrowed(rng), list[Vectors]()
     save(comparison := fit_comparison(people))
     # The calibration and the links must learn from kinds that are as unsure as on new people.
     folds = [
@@ -292,9 +341,9 @@ def main() -> None:
     ]
     calibration = fit_calibration(folds)
     for network, unmet in folds:
-        for person, speaker in product(unmet, (None, "", "Priya Shah")):
-            rows += link_samples(person, network, calibration, speaker, rng)
-    networks = fit_kinds(people, others, rng).state_dict() | fit_links(rows).state_dict()
+        for place, speaker in enumerate(_NARRATORS):
+            rows += History(unmet[place :: len(_NARRATORS)], network, calibration, speaker).samples(rng)
+    networks = fit_kinds(people, others, rng).state_dict() | fit_links(np.concatenate(rows)).state_dict()
     save({**comparison, **networks, "calibration": calibration})
 
 
