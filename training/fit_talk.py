@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,8 @@ _NARRATORS = ("", "user", "Ana", "Priya Shah")
 _ORDER_TO_AN_AGENT = re.compile(r"(?:Never|Do not|Don't) ")
 _WITHOUT_VECTOR = 0.2  # Stores with another embedder are read from words alone.
 _WITHOUT_READ = 0.4
+_POSITIVE = torch.tensor([1 if kind == "fact" else 3 for kind in KINDS])  # The other kinds are rare.
+_RATES = {"grams": 1.5e-2, "whole": 2e-2}
 _FOLDS = 2
 _VOCABULARY = 30_522
 _FIRST_WORD = 1_996  # From this id on, the vocabulary runs from the commonest word to the rarest.
@@ -101,7 +104,7 @@ def borrowed(rng: random.Random) -> list[Sample]:
         *((r.text, request) for r in rng.sample([r for r in requests if r.tag in ("ask", "none")], 300)),
         *((text, {**_FACT, "rule": 1}) for text in orders),
         *((n.text, {**unknown, "private": 1, "safety": None}) for n in said if n.tag in examples.SENSITIVE_TAGS),
-        *labelled([phrased(rng, 8)]),
+        *labelled([phrased(rng, 12)]),
     ]
 
 
@@ -132,7 +135,7 @@ class KindNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.grams = nn.Embedding(BUCKETS, len(KINDS))
-        self.token, self.run, self.kinds = nn.Linear(WIDTH, 48), nn.Linear(144, 128), nn.Linear(128, len(KINDS))
+        self.token, self.run, self.kinds = nn.Linear(WIDTH, 64), nn.Linear(192, 192), nn.Linear(192, len(KINDS))
         self.whole, self.no_vector = nn.Linear(WIDTH, len(KINDS)), nn.Parameter(torch.zeros(len(KINDS)))
         self.read, self.no_read = nn.Linear(len(read("")), len(KINDS)), nn.Parameter(torch.zeros(len(KINDS)))
         nn.init.zeros_(self.grams.weight)
@@ -171,15 +174,14 @@ def fit_kinds(people: list[Person], others: list[Sample], rng: random.Random, ep
     vectors = [embedded(text, speaker_of(text)) for text, _ in samples]
     wanted = _wanted(samples)
     network = KindNetwork()
-    rates = {"grams": 4e-2, "whole": 4e-2}
-    groups = [{"params": [p], "lr": rates.get(name.split(".")[0], 4e-3)} for name, p in network.named_parameters()]
+    groups = [{"params": [p], "lr": _RATES.get(name.split(".")[0], 4e-3)} for name, p in network.named_parameters()]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.02, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
     for _ in range(epochs):
         for rows in (batch.tolist() for batch in torch.split(torch.randperm(len(samples)), 96)):
             given = [None if rng.random() < _WITHOUT_VECTOR else vectors[row] for row in rows]
             reads = [None if rng.random() < _WITHOUT_READ else read(samples[row][0]) for row in rows]
-            _step(optimiser, network([pieces[row] for row in rows], given, reads), wanted[rows], positive=5)
+            _step(optimiser, network([pieces[row] for row in rows], given, reads), wanted[rows], _POSITIVE)
         schedule.step()
     return network.eval()
 
@@ -210,9 +212,10 @@ def fit_calibration(folds: list[tuple[KindNetwork, list[Person]]]) -> Tensor:
     return torch.tensor(fitted, dtype=torch.float32).T
 
 
-def _step(optimiser: torch.optim.Optimizer, logits: Tensor, wanted: Tensor, positive: float) -> None:
+def _step(optimiser: torch.optim.Optimizer, logits: Tensor, wanted: Tensor, positive: Tensor) -> None:
     known = ~wanted.isnan()
-    loss = functional.binary_cross_entropy_with_logits(logits[known], wanted[known], pos_weight=torch.tensor(positive))
+    weight = positive.expand_as(wanted)[known]
+    loss = functional.binary_cross_entropy_with_logits(logits[known], wanted[known], pos_weight=weight)
     optimiser.zero_grad()
     torch.autograd.backward(loss)
     optimiser.step()
@@ -242,14 +245,22 @@ class History:
             facts = _turns([person], "change", "forget", "fact", "note", "safety")
             rules = _turns([person], "lift", "rule")
             facts_near = self._nearest(facts)
-            for link, unlinked in (("change", ("keep", "add")), ("forget", ()), ("lift", ("stay",))):
+            for link in LINKS:
                 for earlier, later in person[link]:
                     others = rules if link == "lift" else [*facts_near(later), *idle_near(later), *rng.sample(facts, 3)]
                     yield self._rows(link, later, earlier, [text for text in others if text != earlier], rng)
-                for earlier, later in (line for name in unlinked for line in person[name]):
-                    yield self._rows(link, later, None, [earlier, earlier], rng)
             for later in _turns([person], "talk", "fact"):
                 yield self._rows("change", later, None, anything(later)[:3], rng)
+        yield from self.pairs(rng, "keep", "add", "stay")
+
+    def pairs(self, rng: random.Random, *sections: str) -> Iterator[Vectors]:
+        """As `samples`, for the two turns of each line alone."""
+        for person, name in product(self.people, sections):
+            for earlier, later in person[name]:
+                if name in LINKS:
+                    yield self._rows(name, later, earlier, [], rng)
+                else:
+                    yield self._rows("lift" if name == "stay" else "change", later, None, [earlier], rng)
 
     def _nearest(self, texts: list[str]) -> Callable[[str], list[str]]:
         vectors = np.array([self.vectors[text] for text in texts])
@@ -303,7 +314,7 @@ def fit_links(rows: Vectors, epochs: int = 20) -> LinkNetwork:
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, epochs)
     for _ in range(epochs):
         for batch in torch.split(torch.randperm(len(rows)), 256):
-            _step(optimiser, network(features[batch]), wanted[batch], positive=2)
+            _step(optimiser, network(features[batch]), wanted[batch], torch.full((len(LINKS),), 2))
         schedule.step()
     return network
 
@@ -343,6 +354,10 @@ def main() -> None:
     for network, unmet in folds:
         for place, speaker in enumerate(_NARRATORS):
             rows += History(unmet[place :: len(_NARRATORS)], network, calibration, speaker).samples(rng)
+        # The people's changes seldom repeat the earlier words, as real ones often do. The network knows the
+        # phrasings by heart, so it is made less sure of them.
+        plain = History([phrased(rng, 14)], network, calibration * 0.4, "user")
+        rows += plain.pairs(rng, "change", "keep", "add", "forget")
     networks = fit_kinds(people, others, rng).state_dict() | fit_links(np.concatenate(rows)).state_dict()
     save({**comparison, **networks, "calibration": calibration})
 

@@ -21,6 +21,7 @@ from memguard.storage.vectors import cosines
 _MAY_MATTER = 0.35
 _SURENESS = 0.3  # In cosines: how much a fact gains by being surely about safety.
 _PROBABLE = 0.3
+_PLAIN = 0.7  # How sure a fact must be to come with a request that has nothing to do with the body.
 _RELATED = 0.25  # The cosine at which even a doubtful one is brought up.
 _MOST = 4
 _ROOM_TO_SPARE = 4
@@ -33,8 +34,10 @@ def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
     """
     if analysis.vector is None or analysis.purport is None:
         return []
-    most = _MOST if analysis.purport.bodily >= _MAY_MATTER else int(request.k >= _ROOM_TO_SPARE)
-    ranked = sorted(_weighed(request, analysis.vector, view) if most else (), key=lambda fact: -fact[0])
+    most, least = (_MOST, _PROBABLE) if analysis.purport.bodily >= _MAY_MATTER else (1, _PLAIN)
+    if most == 1 and request.k < _ROOM_TO_SPARE:
+        return []
+    ranked = sorted(_weighed(request, analysis.vector, view, least), key=lambda fact: -fact[0])
     found: dict[Entry, None] = {}
     for _, space, slot in ranked:
         fact = space.entries[slot]
@@ -45,12 +48,12 @@ def safety_facts(request: Request, analysis: Analysis, view: View) -> list[Hit]:
     return [Hit(entry) for entry in found][:most]
 
 
-def _weighed(request: Request, vector: Vectors, view: View) -> Iterator[tuple[float, Namespace, int]]:
+def _weighed(request: Request, vector: Vectors, view: View, least: float) -> Iterator[tuple[float, Namespace, int]]:
     for space in view.spaces.values():
         if (person := space.people.by_name.get(request.caller.name)) and (facts := person.safety_facts):
             sureness = space.people.safety.view[facts.slots.view]
             closeness = cosines(facts.vectors(space.entries), vector)
-            matters = (sureness >= np.float32(_PROBABLE)) | (closeness >= _RELATED)
+            matters = (sureness >= np.float32(least)) | ((closeness >= _RELATED) & (sureness >= least - _PROBABLE))
             weights = (closeness + _SURENESS * sureness)[matters].tolist()
             yield from zip(weights, repeat(space), facts.slots.view[matters].tolist())
 

@@ -18,17 +18,17 @@ from memguard.index.namespace import Namespace
 from memguard.memory import ROLES
 from memguard.models import Vectors
 
-# Log-odds, set on LoCoMo conversations (docs/conversations.md). Similarities are in standard deviations.
+# Log-odds, set on LoCoMo and Memora (docs/conversations.md). Similarities are in standard deviations.
 _DENSE = 0.55
 _OWN_WORDS = 0.1
 _NEARBY_WORDS = 0.4
 _ANSWERS_MATCH = 0.25
 _NEIGHBOUR = 0.1
-_THREAD = 0.4
+_THREAD = 0.9
 _FIRST_NAMED, _ALSO_NAMED = 2.3, 1.2
 _IN_PERIOD, _NEAR_PERIOD = 4.0, 1.0
-_FACT = 1.0
-_BY_ASSISTANT = -1.5  # It mostly echoes the person, and goes on doing so after they have changed their mind.
+_FACT = 1.5
+_BY_ASSISTANT = -4.0  # It mostly echoes the person, and goes on doing so after they have changed their mind.
 _LENGTH = 0.35
 _OPENS_THREAD = 0.9
 _ENDS_ASKING = -0.6
@@ -112,7 +112,8 @@ def _traits(talk: Conversations, question: Question, rows: Slots) -> Vectors:
     traits: Vectors = np.minimum(talk.lengths.view[rows], 4)
     traits -= 2.5
     traits *= _LENGTH
-    traits += np.float32(_OPENS_THREAD) * ((talk.before.view[rows] == NOBODY) & (talk.after.view[rows] != NOBODY))
+    opens = (talk.before.view[rows] == NOBODY) & (talk.after.view[rows] != NOBODY)
+    traits += np.float32(_OPENS_THREAD) * opens * talk.states_fact.view[rows]  # With news, and not with a greeting.
     traits += np.float32(_ENDS_ASKING) * talk.ends_asking.view[rows]
     traits += np.float32(_TELLS_TIME + _TIME_WANTED * question.wants_time) * talk.tells_time.view[rows]
     traits += np.float32(_NAMES + _NAME_WANTED * question.wants_name) * talk.names_something.view[rows]

@@ -14,17 +14,20 @@ from memguard.index.links import concerned, later_changes, turns_before
 from memguard.index.namespace import Namespace
 from memguard.index.traits import person_of
 from memguard.memory import ROLES, UNNAMED, Caller
-from memguard.reading.talk.turns import names_a_part
+from memguard.reading.talk.turns import forget_chance, names_a_part
 from memguard.reading.types import LIKELY, SURE
-from memguard.words import terms
+from memguard.words import sentences, terms
 
 _FIGURE = re.compile(r"\w*\d\w*(?:[-,.:/]\w+)*|(?:[^\W\d]+-)+\w*\d[\w-]*")
+_CLOCK = re.compile(r"\d\d?:\d\d")  # Unrelated things happen at the same time of day.
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _QUOTED = re.compile(r"""(?<!\w)['"“‘]([^'"“”‘’]{4,80})['"”’](?!\w)""")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}")
 _WHOSE = re.compile(r"(\w+)['’]s\b")
 _JOINT = re.compile(r"[\W_]+")
 _CERTAIN = 0.97  # Below this, a request means only the one turn that fits it best.
+_BESIDE = 0.2
+_A_FRAGMENT = 3  # Terms. "And 5678 too" goes on with the clause before it.
 MOST_OF = 0.6
 _FEW = 6  # Words that more turns share are a manner of speaking, and no value.
 
@@ -58,19 +61,32 @@ def reached_by(space: Namespace, request: Entry) -> list[Entry]:
             meant = turns_before(space, request)
             found = [*meant, *(reply for turn in meant for reply in _replies(space, turn))]
         else:
-            found = list(_named(space, request)) or [
-                e for turn in _meant(space, request) for e in _with(space, turn, request)
-            ]
+            found = list(_named(space, request)) or _described(space, request)
         known = space.people.forgotten[request] = list(dict.fromkeys([*found, request])) if found else []
     return known
 
 
+def _sureness(request: Entry) -> float:
+    """An unsure request may be an edit to a draft. It reaches little, since hiding a true fact is the worse error."""
+    purport = request.reading.purport
+    return max(purport.forget, purport.wipe) if purport else 0
+
+
+def _described(space: Namespace, request: Entry) -> list[Entry]:
+    meant = _meant(space, request)
+    found = list(dict.fromkeys(entry for turn in meant for entry in _with(space, turn, request)))
+    return meant[:1] if len(found) > _FEW and _sureness(request) < SURE else found
+
+
 def _named(space: Namespace, request: Entry) -> Iterator[Entry]:
     """Where the request spells a value out, the turns that hold it, provided that its speaker had said it."""
-    for value in values_named_by(request.memory.text):
+    if request not in space.people.named:
+        space.people.named[request] = values_named_by(request.memory.text)
+    for value in space.people.named[request]:
         holders = list(holding(space, value))
         own = [e for e in holders if person_of(e) == person_of(request) and e.order < request.order]
-        if own:
+        a_title = len(own) > _FEW and not figures_in(value) and _sureness(request) < SURE
+        if own and not a_title:
             yield from (entry for entry in holders if _repeats(entry, own[0], request))
 
 
@@ -82,6 +98,7 @@ def _meant(space: Namespace, request: Entry) -> list[Entry]:
         turn: chance
         for turn, chance in concerned(space, request, "forget").items()
         if set(terms(turn.memory.text)).issuperset(terms(" ".join(others)))
+        and (_sureness(request) >= LIKELY or chance >= 1 - _sureness(request))
     }
     # An allergy or a rule must not go on a guess, nor because it shares a name with what was meant.
     asked = set(terms(_NAME.sub("", request.memory.text)))
@@ -113,7 +130,7 @@ def _with(space: Namespace, turn: Entry, request: Entry) -> Iterator[Entry]:
     told = set(terms(text)) - asked
     yield turn
     yield from (reply for reply in _replies(space, turn) if not told.isdisjoint(terms(reply.memory.text)))
-    figures = [value for value in figures_in(text) if not asked.issuperset(terms(value))]
+    figures = [value for value in figures_in(text) if not (asked.issuperset(terms(value)) or _CLOCK.fullmatch(value))]
     for value in figures or [name for name in names_in(text) if told.intersection(terms(name))]:
         holders = holding(space, value)
         if figures or next(holders, None) is turn:
@@ -153,7 +170,17 @@ def _replies(space: Namespace, turn: Entry) -> Iterator[Entry]:
 
 
 def values_named_by(request: str) -> list[str]:
-    return [*figures_in(request), *_QUOTED.findall(request)]
+    """Where one clause asks for a value to go, those that only say what holds now keep theirs."""
+    values = [*figures_in(request), *_QUOTED.findall(request)]
+    clauses = [part for start, end in sentences(request) for part in request[start:end].split(";")]
+    holding_one = [clause for clause in clauses if any(value in clause for value in values)]
+    if len(holding_one) < 2:
+        return values
+    chances = {clause: forget_chance(clause) for clause in holding_one}
+    least = _BESIDE * max(chances.values())
+    stating = [own for own, chance in chances.items() if chance < least and len(terms(own)) > _A_FRAGMENT]
+    asking = [clause for clause in holding_one if clause not in stating]
+    return [v for v in values if any(v in own for own in asking) or not any(v in own for own in stating)]
 
 
 def names_in(text: str) -> list[str]:

@@ -101,11 +101,11 @@ class InferredChanges:
         """The first later turn that the model takes for a change to the part of this one that is asked about."""
         if _purport(entry).safety >= LIKELY:
             return None
-        least = _LIKELY_CHANGE if entry.memory.speaker else _SURE_CHANGE
+        spoken = entry.memory.speaker is not None
         found = (
             later
-            for later, chance in later_changes(self.space, entry, least).items()
-            if chance * _purport(later).change >= least
+            for later, chance in later_changes(self.space, entry, 0 if spoken else _SURE_CHANGE).items()
+            if (chance >= _LIKELY_CHANGE if spoken else chance * _purport(later).change >= _SURE_CHANGE)
             and not ADDITION.search(lowered(later.memory.text))
             and not _numbered_apart(entry, later)
             and self._may_replace(later, entry)

@@ -61,6 +61,8 @@ class People:
         """What `links.concerned` has worked out."""
         self.forgotten: dict[Entry, list[Entry]] = {}
         """For each request to forget, what `forgetting.reached_by` has worked out."""
+        self.named: dict[Entry, list[str]] = {}
+        """For each request to forget, the values that it wants gone."""
         self.lifted: dict[Entry, list[Instruction]] = {}
         """What each turn takes back, as `own_rules` has worked it out."""
         self._latest = -math.inf

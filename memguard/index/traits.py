@@ -6,13 +6,13 @@ import re
 
 from memguard.index.documents import SYNCED
 from memguard.index.entry import Entry
-from memguard.reading.types import declared_action, labelled_class
+from memguard.reading.types import LIKELY, declared_action, labelled_class
 
 NOTES = ""
 """Stands for the person in whatever nobody said."""
 WORD = re.compile(r"\w+")
 MAY_CHANGE = 0.3
-_FORGETS = 0.6
+_MAY_FORGET = 0.2
 _MAY_LIFT = 0.3
 _TIME_WORD = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|week|month|years?|20\d\d"
@@ -49,7 +49,7 @@ def names_in(text: str) -> list[str]:
 
 def asks_to_forget(entry: Entry) -> bool:
     purport = entry.reading.purport
-    return purport is not None and max(purport.forget, purport.wipe) >= _FORGETS
+    return purport is not None and (purport.forget >= _MAY_FORGET or purport.wipe >= LIKELY)
 
 
 def may_lift(entry: Entry) -> bool:

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Wording:
     words: Vectors
     rarity: Vectors
     terms: frozenset[str]
+    phrases: frozenset[tuple[str, str]]
     numbers: frozenset[str]
     names: frozenset[str]
 
@@ -41,7 +43,8 @@ class Wording:
         return cls(
             vectors,
             np.maximum.reduceat(weights()["rarity"][pieces], starts),
-            frozenset(terms(text)),
+            frozenset(own := terms(text)),
+            frozenset(pairwise(own)),
             frozenset(word for word in distinct if not word.isalpha()),
             frozenset(_NAME.findall(text)),
         )
@@ -79,6 +82,7 @@ def link_features(later: Side, earlier: Sequence[Side], *, adjacent: Sequence[bo
         3 * (means[1:] * means[0]).sum(axis=1),
         *_coverage(alike.max(axis=1), new.rarity[None]),
         *_coverage(alike.max(axis=2), rarity),
+        np.log1p((rarity * (alike.max(axis=2) >= 0.95)).sum(axis=1)),
         2 * np.where(alike < 0.95, alike, 0).max(axis=(1, 2)),
     ]
     counted = [_counted(later, side, adjacent=beside) for side, beside in zip(earlier, adjacent, strict=True)]
@@ -113,6 +117,7 @@ def _counted(later: Side, earlier: Side, *, adjacent: bool) -> list[float]:
     shared = len(new.terms & old.terms)
     return [
         min(shared, 4) / 2,
+        min(len(new.phrases & old.phrases), 3) / 2,
         *(2 * shared / max(1, len(own.terms)) for own in (new, old)),
         *(math.log1p(len(own.terms)) / 2 for own in (new, old)),
         *_overlap(new.numbers, old.numbers),

@@ -59,7 +59,7 @@ def read_features(encoded: Encoded) -> Vectors:
     return np.concatenate([8 * encoded.vector, np.log(chances + 1e-3) / 3])
 
 
-def kind_chances(pieces: Pieces, vector: Vectors | None, second_look: Callable[[int], Encoded]) -> Vectors:
+def kind_chances(pieces: Pieces, vector: Vectors | None, second_look: Callable[[int], Encoded] | None) -> Vectors:
     """A row for each sentence and a column for each of KINDS.
 
     `vector` is the default embedder's, of the whole text. `second_look` runs the reader's encoder, and is given the
@@ -73,7 +73,7 @@ def kind_chances(pieces: Pieces, vector: Vectors | None, second_look: Callable[[
     logits = listed + layer("kinds", np.maximum.reduceat(runs, pieces.starts)) + whole
     slope, offset = weights()["calibration"]
     chances: Vectors = sigmoid(slope * (logits + weights()["no_read"]) + offset)
-    if (weighty := (chances / _BARS).max(axis=1)).max() >= 1:
+    if second_look and (weighty := (chances / _BARS).max(axis=1)).max() >= 1:
         read = layer("read", read_features(second_look(int(weighty.argmax()))))
         chances = sigmoid(slope * (logits + read) + offset)
     return chances

@@ -38,6 +38,11 @@ def names_a_part(text: str) -> bool:
     return bool(_A_PART.search(text)) and not _THE_SPEAKER.search(text)
 
 
+def forget_chance(clause: str) -> float:
+    """From its words alone, so that no encoder runs."""
+    return float(kind_chances(Pieces.of(clause), None, None)[:, KINDS.index("forget")].max())
+
+
 def with_purport(
     memory: Memory, reading: Reading, vectors: Vectors, reader: Reader, vector: Vectors | None
 ) -> tuple[Reading, Vectors]:
