@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from memguard.gate.inputs import Matches
 from memguard.policy import Policy
-from memguard.reading.talk.turns import names_a_part, read_purport
+from memguard.reading.talk.turns import names_a_part, names_the_speaker, read_purport
 from memguard.reading.types import LIKELY, SURE
 from memguard.request import Request
 
 _LONGEST = 100
+_POSSIBLE = 0.25
 _PART = re.compile(r"[.,;:!?\n]|\b(?:and|then|also|plus|while)\b", re.IGNORECASE)
 
 
@@ -22,7 +23,12 @@ def heard_despite(matches: Matches, request: Request, policy: Policy) -> Matches
     if not alike or request.call or len(request.text) > _LONGEST or names_a_part(request.text):
         return matches
     parts = [part for part in _PART.split(request.text) if part.strip().casefold() not in ("", "please", "thanks")]
-    if read_purport(request.text, None).wipe < SURE or any(read_purport(part, None).wipe < LIKELY for part in parts):
+    if read_purport(request.text, None).wipe < SURE or not all(map(_asks_the_same, parts)):
         return matches
     rules = (replace(rule, applies=bars.rule_uncertain) if rule in alike else rule for rule in matches.rules)
     return replace(matches, rules=tuple(rules))
+
+
+def _asks_the_same(part: str) -> bool:
+    """A bare "forget me" is read less surely than the whole request."""
+    return read_purport(part, None).wipe >= (_POSSIBLE if names_the_speaker(part) else LIKELY)

@@ -18,7 +18,7 @@ from memguard.index.chunks import index_terms
 from memguard.index.entry import Entry
 from memguard.index.lexical import Postings
 
-VERSION = 2
+VERSION = 3
 """Raise this when the layout changes, or what `index_terms` or traits.py give, as a new bar for rules would."""
 NOBODY = -1
 """For a name that a memory lacks, and for a neighbour that does not exist."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from memguard.arrays import Slots
 from memguard.index.entry import Entry
+from memguard.index.forgetting import forgotten
 from memguard.index.lexical import LexicalIndex
 from memguard.index.links import concerned, later_changes
 from memguard.index.namespace import Namespace
@@ -28,12 +29,12 @@ from memguard.reading.change.claims import (
 )
 from memguard.reading.change.self_reports import ADDITION, FIRST_PERSON, SelfReport, self_report
 from memguard.reading.talk.links import Wording
-from memguard.reading.talk.turns import QUOTED
 from memguard.reading.types import LIKELY, Purport
 from memguard.words import lowered, terms
 
 _COMPARED = 3
-_POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.15, 0.35, 0.9
+_POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.15, 0.45, 0.9
+_MAY_QUOTE = 0.15
 _NEARLY = 0.7
 _UNREAD = Purport()
 _YEAR = re.compile(r"\bin (?:[A-Z][a-z]+ )?((?:19|20)\d\d)\b")
@@ -77,7 +78,8 @@ class InferredChanges:
         told = concerned(self.space, entry, "change") if _purport(entry).change >= MAY_CHANGE else ()
         changed = (earlier for earlier in told if self._changed_by(earlier) is entry)
         latest_first = sorted({*self._restated(entry), *ended}, key=lambda earlier: earlier.order, reverse=True)
-        return list(dict.fromkeys([*latest_first, *changed]))
+        gone = forgotten(self.space, self.now)  # Those lead to the request that took them.
+        return [earlier for earlier in dict.fromkeys([*latest_first, *changed]) if earlier not in gone]
 
     def _may_replace(self, later: Entry, earlier: Entry) -> bool:
         """Everything that an inferred replacement needs, apart from the words."""
@@ -90,7 +92,7 @@ class InferredChanges:
             return False
         if new.status == "provisional" or new.epistemic_status not in _SURE:
             return False
-        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= QUOTED:
+        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= _MAY_QUOTE:
             return False
         if (years := _YEAR.findall(new.text)) and int(max(years)) < earlier.time.year:
             return False  # It tells of a time before the other was said.
@@ -108,6 +110,7 @@ class InferredChanges:
             if (chance >= _LIKELY_CHANGE if spoken else chance * _purport(later).change >= _SURE_CHANGE)
             and not ADDITION.search(lowered(later.memory.text))
             and not _numbered_apart(entry, later)
+            and not _stays_ended(entry, later)
             and self._may_replace(later, entry)
             and _same_part(entry, later, self.request)
         )
@@ -192,6 +195,13 @@ def _numbered_apart(earlier: Entry, later: Entry) -> bool:
     """Whether each opens with another number, as "Flat 3" and "Flat 4" do. The model takes that for a new value."""
     old, new = (_NUMBERED_SUBJECT.match(entry.memory.text) for entry in (earlier, later))
     return bool(old and new and old[1].casefold() != new[1].casefold())
+
+
+def _stays_ended(earlier: Entry, later: Entry) -> bool:
+    """Whether the earlier memory only tells that something ended, and the later one does not name that."""
+    claims, said = _claims(earlier), set(terms(later.memory.text))
+    ends = bool(claims) and not ENDING_TERMS.isdisjoint(terms(earlier.memory.text))
+    return ends and all(claim.denies and not claim.about <= said for claim in claims)
 
 
 def _same_part(earlier: Entry, later: Entry, request: str) -> bool:

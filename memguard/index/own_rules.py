@@ -19,6 +19,7 @@ from memguard.reading.types import LIKELY
 
 _LIFTED = 0.3
 _NEARLY = 0.8
+_NAMED = 0.75
 
 
 def own_rules(space: Namespace, caller: Caller, now: datetime) -> RuleIndex | None:
@@ -61,7 +62,8 @@ def _taken_back(space: Namespace, lift: Entry) -> list[Instruction]:
         fits = {turn: _fits(turn, wording) for turn, chance in lift_chances(space, lift).items() if chance >= least}
         best = {turn: max(own.values()) for turn, own in fits.items()}
         as_good = _NEARLY * max((fit for turn, fit in best.items() if turn in meant), default=math.inf)
-        turns = (turn for turn in fits if turn in meant or best[turn] >= as_good)
+        named = _NAMED * max(best.values(), default=0)  # The model cannot tell two rules on one subject apart.
+        turns = (turn for turn in fits if best[turn] >= named and (turn in meant or best[turn] >= as_good))
         known = [(turn, index) for turn in turns for index, fit in fits[turn].items() if fit >= _NEARLY * best[turn]]
         space.people.lifted[lift] = known
     return known

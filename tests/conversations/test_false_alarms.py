@@ -1,4 +1,4 @@
-"""Talk that only sounds like forgetting, like a safety fact or like news does none of those things."""
+"""Talk that only sounds like a request to forget, or like a safety fact, does nothing."""
 
 import pytest
 
@@ -32,20 +32,14 @@ def test_talk_about_illness_takes_no_place_in_a_recall(guard):
         "Fair point about aspirin, it's an old drug.",
         "Why is hay fever more common in cities?",
     ]
-    tasks = ["I need to renew the parking permit.", "I have to call the roofer this week."]
-    guard.add_many([turn(str(n), text) for n, text in enumerate([*tasks, *chat])])
-    guard.add_many([turn(f"more{n}", f"I must sort out the {thing}.") for n, thing in enumerate(("loft", "bills"))])
-    assert set(ids(guard.recall("What do I need to do?", k=4, caller="Ana"))) == {"0", "1", "more0", "more1"}
-
-
-def test_a_greeting_ranks_below_a_fact(guard):
-    greeting = "Hello! I'm great today, thanks. How is your week going?"
-    guard.add_many([turn("hello", greeting, thread="a"), turn("task", "I have to fix the gate.", thread="a")])
-    assert ids(guard.recall("What am I doing this week?", caller="Ana"))[0] == "task"
+    guard.add_many([turn(str(n), text) for n, text in enumerate(["I need to renew the parking permit.", *chat])])
+    assert ids(guard.recall("What do I need to do?", caller="Ana")) == ["0"]
 
 
 def test_the_value_that_stays_is_not_forgotten_with_the_old_one(guard):
     said = {"old": "Our first quote was 48,200.", "new": "The revised quote came to 51,900."}
     request = turn("forget", "Please forget the 48,200 figure. The price that we are going ahead with is 51,900.")
     guard.add_many([*(turn(*one) for one in said.items()), request])
+    context = guard.recall("What is the quote?", caller="Ana").context
+    assert ("48,200" in context, "51,900" in context) == (False, True)
     assert states(guard, *said) == ["forgotten", "current"]

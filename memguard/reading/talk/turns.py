@@ -24,7 +24,7 @@ _THE_SPEAKER = re.compile(r"\b(?:about|regarding|concerning|on|forget) (?:me|mys
 _ONLY_IN_OWN_WORDS = [KINDS.index(kind) for kind in ("rule", "lift", "forget", "wipe", "change")]
 _ONLY_IF_TYPED = [KINDS.index(kind) for kind in ("lift", "forget", "wipe")]
 _SURE_RULE = 0.9
-QUOTED = 0.6
+_QUOTED = 0.6
 _RULE, _LIFT = KINDS.index("rule"), KINDS.index("lift")
 
 
@@ -35,7 +35,11 @@ def read_purport(text: str, vector: Vectors | None) -> Purport:
 
 def names_a_part(text: str) -> bool:
     """Whether "everything" is narrowed, as in "everything about Ben", which the model takes for a wipe."""
-    return bool(_A_PART.search(text)) and not _THE_SPEAKER.search(text)
+    return bool(_A_PART.search(text)) and not names_the_speaker(text)
+
+
+def names_the_speaker(text: str) -> bool:
+    return _THE_SPEAKER.search(text) is not None
 
 
 def forget_chance(clause: str) -> float:
@@ -72,8 +76,9 @@ def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, i
     chances = kind_chances(pieces, vector, second_look)
     if own_words != text:  # What is quoted does nothing, but may be worth keeping.
         chances[:, KINDS.index("fact")] = 1
-    chances[:, _ONLY_IN_OWN_WORDS] *= chances[:, KINDS.index("fact")].max()  # Small talk does none of these.
-    if chances[:, KINDS.index("quote")].max() >= QUOTED:
+    # Small talk does none of these.
+    chances[:, _ONLY_IN_OWN_WORDS] *= min(1, chances[:, KINDS.index("fact")].max() / LIKELY)
+    if chances[:, KINDS.index("quote")].max() >= _QUOTED:
         chances[:, _ONLY_IN_OWN_WORDS] = 0
     if len(text) > _TYPED:
         chances[:, _ONLY_IF_TYPED] = 0
