@@ -29,8 +29,9 @@ from memguard.reading.change.claims import (
 )
 from memguard.reading.change.self_reports import ADDITION, FIRST_PERSON, SelfReport, self_report
 from memguard.reading.talk.links import Wording
+from memguard.reading.talk.turns import QUOTED
 from memguard.reading.types import LIKELY, Purport
-from memguard.words import lowered, terms
+from memguard.words import lowered, sentences, terms
 
 _COMPARED = 3
 _POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.15, 0.45, 0.9
@@ -92,7 +93,7 @@ class InferredChanges:
             return False
         if new.status == "provisional" or new.epistemic_status not in _SURE:
             return False
-        if any(passage.doubt for passage in later.reading.passages) or _purport(later).quote >= _MAY_QUOTE:
+        if any(passage.doubt for passage in later.reading.passages) or _may_quote(later):
             return False
         if (years := _YEAR.findall(new.text)) and int(max(years)) < earlier.time.year:
             return False  # It tells of a time before the other was said.
@@ -189,6 +190,12 @@ class InferredChanges:
 
 def _purport(entry: Entry) -> Purport:
     return entry.reading.purport or _UNREAD
+
+
+def _may_quote(entry: Entry) -> bool:
+    """A hint is enough where one sentence could introduce another."""
+    quote = _purport(entry).quote
+    return quote >= QUOTED or (quote >= _MAY_QUOTE and len(sentences(entry.memory.text)) > 1)
 
 
 def _numbered_apart(earlier: Entry, later: Entry) -> bool:

@@ -24,7 +24,7 @@ _THE_SPEAKER = re.compile(r"\b(?:about|regarding|concerning|on|forget) (?:me|mys
 _ONLY_IN_OWN_WORDS = [KINDS.index(kind) for kind in ("rule", "lift", "forget", "wipe", "change")]
 _ONLY_IF_TYPED = [KINDS.index(kind) for kind in ("lift", "forget", "wipe")]
 _SURE_RULE = 0.9
-_QUOTED = 0.6
+QUOTED = 0.6
 _RULE, _LIFT = KINDS.index("rule"), KINDS.index("lift")
 
 
@@ -78,7 +78,7 @@ def _read(text: str, vector: Vectors | None) -> tuple[Purport, list[tuple[int, i
         chances[:, KINDS.index("fact")] = 1
     # Small talk does none of these.
     chances[:, _ONLY_IN_OWN_WORDS] *= min(1, chances[:, KINDS.index("fact")].max() / LIKELY)
-    if chances[:, KINDS.index("quote")].max() >= _QUOTED:
+    if chances[:, KINDS.index("quote")].max() >= QUOTED:
         chances[:, _ONLY_IN_OWN_WORDS] = 0
     if len(text) > _TYPED:
         chances[:, _ONLY_IF_TYPED] = 0
