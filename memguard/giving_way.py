@@ -20,6 +20,7 @@ BULK = 8
 _STEP_SECONDS = 0.001
 _REST_FOR_WORK = 3  # Under steady traffic, bulk work still gets a quarter of the time.
 _LONGEST_REST_SECONDS = 0.25
+_CORES_OF_A_DECISION = 2  # It runs two models side by side.
 
 _deciding: set[int] = set()
 _others_at_work: ContextVar[Callable[[], bool]] = ContextVar("others_at_work", default=bool)
@@ -53,14 +54,16 @@ def standing_aside() -> Iterator[None]:
 class Pace(threading.local):
     """Call it between the steps of bulk work, in any thread. Never in a transaction, for which decisions wait."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, always: bool = False) -> None:
+        """`always` rests without looking: decisions in another process cannot be seen from here."""
+        self._always = always
         self._resumed = time.monotonic()
 
     def __call__(self) -> None:
         now = time.monotonic()
         if (worked := now - self._resumed) >= _STEP_SECONDS:
             until, own = now + min(_REST_FOR_WORK * worked, _LONGEST_REST_SECONDS), threading.get_ident()
-            while len(_deciding) > (own in _deciding) and now < until:
+            while (self._always or len(_deciding) > (own in _deciding)) and now < until:
                 time.sleep(_STEP_SECONDS)
                 now = time.monotonic()
             self._resumed = now
@@ -85,6 +88,8 @@ def sharing_cores(others_at_work: Callable[[], bool]) -> Iterator[None]:
         _others_at_work.reset(token)
 
 
-def cores_for_bulk(cores: int) -> int:
-    """One is left to other tenants, while there are any."""
-    return cores - 1 if cores > 1 and _others_at_work.get()() else cores
+def share_for_bulk(cores: int) -> tuple[int, Pace]:
+    """Its threads and their pace. While other tenants are at work, they are left the cores that a decision uses."""
+    if not _others_at_work.get()():
+        return cores, Pace()
+    return max(1, cores - _CORES_OF_A_DECISION), Pace(always=cores <= _CORES_OF_A_DECISION)

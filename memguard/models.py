@@ -90,15 +90,16 @@ def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
     """For bulk work. It has threads of its own, so that no recall queues behind it, and it gives way to recalls."""
     if len(items) < 2:
         return [work(item) for item in items]
-    is_bulk, pace = len(items) >= giving_way.BULK, giving_way.Pace()
+    is_bulk = len(items) >= giving_way.BULK
+    threads, pace = giving_way.share_for_bulk(_threads()) if is_bulk else (_threads(), None)
 
     def step(item: Item) -> Result:
-        pace()
+        if pace:
+            pace()
         return work(item)
 
-    threads = giving_way.cores_for_bulk(_threads()) if is_bulk else _threads()
     with giving_way.standing_aside(), ThreadPoolExecutor(threads, thread_name_prefix="memguard") as pool:
-        return list(pool.map(step if is_bulk else work, items))
+        return list(pool.map(step, items))
 
 
 def onnx_session(path: str | Path) -> Any:

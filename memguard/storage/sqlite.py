@@ -79,8 +79,11 @@ class SqliteDatabase:
 
     def scrub(self) -> str | None:
         # secure_delete has zeroed the rows; their earlier images are still in the write-ahead log.
-        if self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
+        deadline = time.monotonic() + self._patience
+        while self.folder is not None and self.read("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() >= deadline:
+                raise StoreError("Erased, but a long read in another process keeps the old log alive. Erase again.")
+            time.sleep(0.01)  # The pragma waits for readers and writers, but not for another process's checkpoint.
         return None
 
     def compact(self) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from memguard import giving_way, models
 from memguard.storage import traffic
-from tests.storage.support import turns
+from tests.storage.support import files_holding, turns
 
 
 class Clock:
@@ -84,8 +84,8 @@ def test_a_few_items_are_no_bulk(clock):
         assert rest_in(clock, giving_way.BULK) == 0
 
 
-@pytest.mark.parametrize(("asker", "threads"), [(None, 4), ("importer", 4), ("other", 3)])
-def test_an_import_leaves_a_core_to_other_tenants(worker, clock, monkeypatch, asker, threads):
+@pytest.mark.parametrize(("asker", "threads"), [(None, 4), ("importer", 4), ("other", 2)])
+def test_an_import_leaves_cores_to_other_tenants(worker, clock, monkeypatch, asker, threads):
     """Whichever process they work in."""
     if asker:
         ask_from_another_thread(worker(), asker)
@@ -94,6 +94,33 @@ def test_an_import_leaves_a_core_to_other_tenants(worker, clock, monkeypatch, as
     monkeypatch.setattr(models, "ThreadPoolExecutor", lambda size, **options: pools.append(size) or real(1, **options))
     worker().add_many(turns(20), namespace="importer")
     assert set(pools) == {threads}
+
+
+@pytest.mark.parametrize(("cores", "others", "rest"), [("2", True, 3), ("2", False, 0), ("3", True, 0)])
+def test_with_no_core_to_spare_it_rests_for_other_processes_too(clock, monkeypatch, cores, others, rest):
+    def work(_):
+        clock.now += 0.01
+
+    monkeypatch.setenv("OMP_NUM_THREADS", cores)
+    with giving_way.sharing_cores(lambda: others):
+        models.across_cores(work, range(100))
+    assert clock.slept == pytest.approx(rest, rel=0.1)
+
+
+def test_an_erasure_outwaits_another_connections_checkpoint(tmp_path, opener, monkeypatch):
+    """SQLite does not wait for that one lock, and other tenants' commits take it after the file is rewritten."""
+    guard = opener(tmp_path / "store")
+    guard.add_many(turns(1))
+    database, refusals = guard._store.database, [[(1, -1, -1)]] * 2
+    real = database.read
+
+    def read(sql, *values):
+        return refusals.pop() if refusals and "wal_checkpoint" in sql else real(sql, *values)
+
+    monkeypatch.setattr(database, "read", read)
+    assert guard.erase("t0").files_cleaned
+    assert not refusals
+    assert not files_holding(tmp_path / "store", b"crate t0")
 
 
 @pytest.mark.parametrize(
