@@ -35,6 +35,7 @@ from memguard.words import lowered, sentences, terms
 
 _COMPARED = 3
 _POSSIBLE, _LIKELY_CHANGE, _SURE_CHANGE = 0.15, 0.45, 0.9
+_WORTH_MARKING = 0.35  # For the chance that a turn tells of change, times the chance that it concerns this one.
 _MAY_QUOTE = 0.15
 _NEARLY = 0.7
 _UNREAD = Purport()
@@ -104,11 +105,12 @@ class InferredChanges:
         """The first later turn that the model takes for a change to the part of this one that is asked about."""
         if _purport(entry).safety >= LIKELY:
             return None
-        spoken = entry.memory.speaker is not None
+        least = _SURE_CHANGE if entry.memory.speaker is None else _WORTH_MARKING
         found = (
             later
-            for later, chance in later_changes(self.space, entry, 0 if spoken else _SURE_CHANGE).items()
-            if (chance >= _LIKELY_CHANGE if spoken else chance * _purport(later).change >= _SURE_CHANGE)
+            for later, chance in later_changes(self.space, entry, least).items()
+            if chance >= _LIKELY_CHANGE
+            and chance * _purport(later).change >= least
             and not ADDITION.search(lowered(later.memory.text))
             and not _numbered_apart(entry, later)
             and not _stays_ended(entry, later)

@@ -20,6 +20,7 @@ from memguard.words import terms
 _BY_MEANING, _BY_WORDS = 8, 5
 _LATER_CHANGES = 2
 _MOST_CHANGED = 4
+_CROWD, _SURE_IN_A_CROWD = 3, 0.7
 _A_MOMENT = timedelta(hours=1)
 _NEARLY_THE_BEST = 0.8
 # A request to forget or lift has some target, while news often has none.
@@ -32,10 +33,17 @@ def concerned(space: Namespace, turn: Entry, link: str) -> dict[Entry, float]:
         chances = (link == "change" and _stored(space, turn)) or _worked_out(space, turn, link)
         least = max(_LEAST[link], _NEARLY_THE_BEST * max(chances.values(), default=0))
         likely = {seq: chance for seq, chance in chances.items() if chance >= least}
-        a_series = link == "change" and len(likely) > _MOST_CHANGED  # As in a log of meals.
-        known = {} if a_series else {space.by_seq[seq]: chance for seq, chance in likely.items()}
+        more_of_the_same = link == "change" and _is_more_of_the_same(turn, [*chances.values()], len(likely))
+        known = {} if more_of_the_same else {space.by_seq[seq]: chance for seq, chance in likely.items()}
         space.people.links[link, turn] = known
     return known
+
+
+def _is_more_of_the_same(turn: Entry, chances: list[float], likely: int) -> bool:
+    """Whether it fits too many earlier turns to change any: in a log of meals, or in talk about a favourite subject."""
+    crowded = sum(chance >= _LEAST["change"] for chance in chances) > _CROWD
+    sureness = max(chances, default=0) * (turn.reading.purport.change if turn.reading.purport else 0)
+    return likely > _MOST_CHANGED or (crowded and sureness < _SURE_IN_A_CROWD)
 
 
 def later_changes(space: Namespace, entry: Entry, least: float = 0) -> dict[Entry, float]:
