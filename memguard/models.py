@@ -22,7 +22,6 @@ Vectors = NDArray[np.float32]
 Loaded = TypeVar("Loaded")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_HEAD_START_SECONDS = 0.0005
 
 
 class Lazy(Generic[Loaded]):
@@ -70,20 +69,6 @@ _background = Lazy(lambda: ThreadPoolExecutor(_threads(), thread_name_prefix="me
 def in_background(work: Callable[[], Result]) -> Future[Result]:
     """For a model's run on one request, while the caller gets on with another."""
     return _background().submit(work)
-
-
-def with_head_start(work: Callable[[], Result]) -> Future[Result]:
-    """`in_background`, but the caller stands aside for a moment: a thread cannot start while another runs Python."""
-    started = threading.Lock()
-    started.acquire()
-
-    def announced() -> Result:
-        started.release()
-        return work()
-
-    future = in_background(announced)
-    started.acquire(timeout=_HEAD_START_SECONDS)
-    return future
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

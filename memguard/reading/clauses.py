@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from memguard.models import in_background, with_head_start
+from memguard.models import in_background
 from memguard.reading.amounts import Amount, amounts
 from memguard.reading.encoder import Encoded
 from memguard.reading.reader import Reader
@@ -71,7 +71,7 @@ class PendingClauses:
         if self._pending:
             return
         text, reader = self._text, self._reader
-        self._pending = [with_head_start(reader.encoder.prepare(text))]
+        self._pending = [in_background(reader.encoder.prepare(text))]
         # The rule model reads a short call at once. Only similarity needs it in parts.
         by_similarity = self._is_call and (not reader.encoder.english_only or reader.is_foreign(text))
         self._arguments = _arguments(text) if by_similarity else []
