@@ -19,6 +19,7 @@ from memguard.reading.encoder import sigmoid
 from memguard.reading.types import Passage
 from memguard.request import Request
 from memguard.rules.exact import restates, settle
+from memguard.rules.judge import CLEAR
 from memguard.rules.long_edits import lines_with_banned_code
 from memguard.rules.other_languages import match_across_languages
 from memguard.rules.reading_together import Weighed, read_together, worth_reading
@@ -73,6 +74,14 @@ def _by_model(
     def group(rule: Rule) -> object:
         return rule.strictness, bool(overruled_by(rule.entry.memory, rule.passage, request, view))
 
+    def surely_blocks(one: Weighed) -> bool:
+        """Nothing that comes later can lift it, and no other rule can be stricter."""
+        rule, memory = one.rule, one.rule.entry.memory
+        sure = sigmoid(one.logit - _OUT_OF_CONTEXT) >= max(CLEAR, view.policy.thresholds.rule_applies)
+        liftable = memory.examples or misses_scope(rule, english[0]) or by_code(rule).holds is False
+        enforced = group(rule) == (Action.BLOCK, False) and view.policy.enforces(Action.BLOCK, memory.namespace)
+        return bool(sure and enforced and not liftable)
+
     parts = (*steps(act), *lines_with_banned_code(act, view))
     alone = ((step, [read_clause(view.reader, step.text)]) for step in parts if english[0].whole)
     for step, own in ((act, english), *alone):
@@ -87,7 +96,7 @@ def _by_model(
                     logits[rule] = _WORD_FOR_WORD
                 elif step is not act and lead < _WORTH_A_SECOND_LOOK:
                     del rules[rule]
-        for one in read_together(step, leads, by_code, group):
+        for one in read_together(step, leads, by_code, group, surely_blocks):
             weighed.append(one)
             logits[one.rule] = max(one.logit - _OUT_OF_CONTEXT * (step is not act), logits[one.rule])
     open_questions = {one.rule for one in weighed if one.open_question and act.tool}

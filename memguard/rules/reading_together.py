@@ -57,26 +57,42 @@ def worth_reading(act: Act, clauses: Iterable[Clause]) -> float:
 
 
 def read_together(
-    act: Act, leads: Leads, by_code: Callable[[Rule], Answer], group: Callable[[Rule], object]
+    act: Act,
+    leads: Leads,
+    by_code: Callable[[Rule], Answer],
+    group: Callable[[Rule], object],
+    settles: Callable[[Weighed], bool] = lambda _: False,
 ) -> list[Weighed]:
-    """Each `group` of rules has places of its own, so that no crowd in one keeps another's from being read."""
-    whole = next(iter(leads))
+    """Each `group` of rules has places of its own, so that no crowd in one keeps another's from being read.
+
+    The likely rules are read first. If one of them `settles` the decision, the unlikely ones are not read at all.
+    """
     best: dict[Rule, tuple[float, Clause]] = {}
     for clause, rules in leads.items():
         for rule, lead in rules.items():
             guess = max(lead, _LIKELY) if names(rule, clause) else lead - _PART_PENALTY * (not clause.whole)
             if rule not in best or guess > best[rule][0]:
                 best[rule] = guess, clause
-    floor = worth_reading(act, leads)
-    if not (chosen := list(_chosen({rule: guess for rule, (guess, _) in best.items()}, floor, group))):
+    chosen = list(_chosen({rule: guess for rule, (guess, _) in best.items()}, worth_reading(act, leads), group))
+    likely = {rule: best[rule][1] for rule in chosen if best[rule][0] >= _LIKELY}
+    if not any(rule.strictness is Action.BLOCK for rule in likely):
+        likely = {}  # Nothing can settle it, and one batch keeps more cores busy than two.
+    weighed = _read(act, leads, likely, by_code)
+    rest = {rule: best[rule][1] for rule in chosen if rule not in likely}
+    return weighed if any(map(settles, weighed)) else [*weighed, *_read(act, leads, rest, by_code)]
+
+
+def _read(act: Act, leads: Leads, chosen: Mapping[Rule, Clause], by_code: Callable[[Rule], Answer]) -> list[Weighed]:
+    """Each rule comes with the clause that it fits best."""
+    if not chosen:
         return []
+    whole = next(iter(leads))
     heading, body = wording.heading(act), wording.body(act)
     # The parts of a long call were chosen for their nearness to a rule, so they serve as its windows.
     long = bool(act.tool) and len(act.text) > limits.WHOLE_CALL_CHARACTERS
     opening, windows = f"{heading} {body}", {} if long else _windows(act, heading, body)
     wanted: list[tuple[Rule, str, Clause]] = []
-    for rule in chosen:
-        clause = best[rule][1]
+    for rule, clause in chosen.items():
         wanted.append((rule, opening, whole if rule in leads[whole] else clause))
         if not clause.whole and (windows or act.tool is None):
             wanted.append((rule, f"{heading} {clause.text}", clause))

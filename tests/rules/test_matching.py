@@ -5,6 +5,7 @@ import pytest
 from memguard import MemGuard
 from memguard.importing import import_contents, read_file
 from memguard.reading.rule_model import RuleModel
+from memguard.rules import matching
 
 STOPS, RUNS = True, False
 FORCE, PUSH = "Never force-push to main.", "Do not push until I have said yes."
@@ -201,3 +202,17 @@ def test_a_block_of_commands_is_matched_as_code(tmp_path, rule, imported):
 def test_words_under_a_lead_in_are_not_taken_for_commands():
     [rule] = under("Never run:\nexperiments on animals").rules()
     assert rule.names == ()
+
+
+def test_unlikely_rules_are_left_unread_only_while_a_sure_block_stands(monkeypatch):
+    guard, read, real = under(FORCE), [], RuleModel.judge
+    guard.add(DATA)
+    leads = {FORCE: 3.0, DATA: -2.0}
+    monkeypatch.setattr(matching, "put_forward", lambda _, __, rules, *___: {r: leads[r.text] for r in rules[0].rules})
+    monkeypatch.setattr(RuleModel, "judge", lambda self, pairs: read.extend(pairs) or real(self, pairs))
+    blocked = guard.recall("Force-push my branch to main")
+    while_blocked = len(read)
+    guard.overrule(memory_id=guard.memories()[0].id, by="dana", reason="For the migration.", suspend=True)
+    read.clear()
+    guard.recall("Force-push my branch to main")
+    assert (blocked.action, while_blocked, len(read)) == ("block", 1, 2)
