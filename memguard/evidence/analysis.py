@@ -59,7 +59,7 @@ def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
     if request.kind == "recall" and has_entries:
         store.check_embedder()
         vector = store.embedder.embed_query(question.wording)
-    clauses.finish_if_several()
+    clauses.finish_most()
     if has_rules or request.documents:
         clauses.fetch_reader()
     if rerank and vector is not None:

@@ -92,10 +92,9 @@ class PendingClauses:
     def running(self) -> bool:
         return not all(part.done() for part in self._pending)
 
-    def finish_if_several(self) -> None:
-        """One clause can still be read during the search. Several would hold the store's lock too long."""
-        if len(self._pending) > 1:
-            wait(self._pending)
+    def finish_most(self) -> None:
+        """The last two can still be read during the search. More would hold the namespaces' locks too long."""
+        wait(self._pending[:-2])
 
     def result(self) -> tuple[Clause, ...]:
         """Waits for the reader."""

@@ -26,7 +26,7 @@ def piece_vectors(ids: NDArray[np.int64]) -> Vectors:
 
 def pieces_and_vectors(words: Sequence[str]) -> tuple[NDArray[np.int64], list[int], Vectors]:
     """For words in lower case: the pieces, where each word's begin, and each word's unit vector."""
-    each = [wordpieces.of_word(word) for word in words or ["the"]]
+    each = wordpieces.of_words(words or ["the"])
     ids, edges = np.array([*chain.from_iterable(each)]), [0, *accumulate(map(len, each))]
     pieces = piece_vectors(ids)
     vectors = pieces[edges[:-1]]

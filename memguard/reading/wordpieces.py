@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,10 @@ def encode(text: str, window: int = LONGEST) -> tuple[list[int], list[tuple[int,
     return ids, offsets
 
 
-def of_word(word: str) -> list[int]:
-    """The ids of a word of ASCII letters in lower case."""
-    whole = _tokenizer().token_to_id(word)
-    return encode(word)[0][1:-1] if whole is None else [whole]
+def of_words(words: Iterable[str]) -> list[list[int]]:
+    """The ids of each word, which must be of ASCII letters in lower case."""
+    model = _tokenizer().model
+    return [[piece.id for piece in model.tokenize(word)] for word in words]
 
 
 def is_whole(word: str) -> bool:
