@@ -59,3 +59,8 @@ def _place(name: str, expression: str) -> str:
     found = re.search(rf"\b{name}\b", expression)
     lines = expression[: found.start() if found else 0].split("\n")
     return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def forget() -> None:
+    """Empties the cache of expressions, which may hold an erased rule's."""
+    _compiled.cache_clear()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from memguard import expressions
 from memguard.errors import NotFoundError
 from memguard.forking import ForkSafeLock, Rank
 from memguard.giving_way import standing_aside
@@ -18,6 +19,7 @@ from memguard.index.loading import Source, fill, pack
 from memguard.index.masker import Masker
 from memguard.index.namespace import Namespace
 from memguard.index.view import ONLOOKER, View
+from memguard.literals.matching import forget_literals
 from memguard.loaded import Budget, Loaded, Slot
 from memguard.memory import Caller
 from memguard.models import Lazy
@@ -225,8 +227,10 @@ class Store:
         self._loaded.wait_for(namespaces.__contains__)
 
     def forget_cached_text(self, erased_in: Callable[[str], bool]) -> None:
-        """What the models made of other namespaces' texts stays. Stems are quick to redo, and have no one owner."""
+        """What the models made of other namespaces' texts stays. Stems and patterns are quick to redo, and have no one owner."""
         forget_words()
+        forget_literals()
+        expressions.forget()
         self.documents.forget(erased_in)
         for preset in ("default", "multilingual"):
             reader_for(preset).phrases.forget(erased_in)

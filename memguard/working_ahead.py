@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from memguard.errors import MemGuardError
 from memguard.giving_way import BULK, Pace
 from memguard.index import links, loading
 from memguard.index.deriving import reading_version
 from memguard.memory import Memory
+from memguard.reading.talk.links import Wording
 from memguard.storage import derived, packs
 from memguard.store import Store
 
@@ -40,15 +42,16 @@ def _link_changes(store: Store, name: str, *, among_last: int) -> None:
     with store.locked([name]) as [space]:
         slots = (person.changes.slots.view for person in space.people.by_name.values())
         recent = (own[own >= len(space.entries) - among_last] for own in slots)
-        seqs = sorted(seq for own in recent for seq in space.seqs.view[own].tolist())
+        seqs = [seq for own in recent for seq in space.seqs.view[own].tolist()]
     lines: dict[int, str] = {}
-    pace = Pace()
+    # One person's turns come together, and are compared with the same earlier ones again and again.
+    pace, wording_of = Pace(), lru_cache(loading.MOST_PACKED)(Wording.of)
     for start in range(0, len(seqs), _TURNS_AT_ONCE):
         pace()
         with store.locked([name], fresh=False) as [space]:
             for turn in map(space.by_seq.get, seqs[start : start + _TURNS_AT_ONCE]):
                 if turn and not turn.changes:
-                    lines[turn.seq] = turn.changes = links.stored_form(space, turn)
+                    lines[turn.seq] = turn.changes = links.stored_form(space, turn, wording_of)
         if len(lines) >= _LINES_AT_ONCE or start + _TURNS_AT_ONCE >= len(seqs):
             with store.database.write() as transaction:
                 derived.add_lines(transaction, reading_version(store.reader), lines)

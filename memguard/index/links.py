@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from datetime import timedelta
 
 import numpy as np
@@ -17,6 +18,7 @@ from memguard.reading.types import Purport
 from memguard.storage.vectors import Wanted, cosines
 from memguard.words import terms
 
+WordingOf = Callable[[str], Wording]
 _BY_MEANING, _BY_WORDS = 8, 5
 _LATER_CHANGES = 2
 _MOST_CHANGED = 4
@@ -65,9 +67,10 @@ def lift_chances(space: Namespace, turn: Entry) -> dict[Entry, float]:
     return {space.by_seq[seq]: chance for seq, chance in _worked_out(space, turn, "lift").items()}
 
 
-def stored_form(space: Namespace, turn: Entry) -> str:
+def stored_form(space: Namespace, turn: Entry, wording_of: WordingOf) -> str:
     """The chance that a turn changes each of the nearest earlier ones, and the last position that was considered."""
-    return json.dumps([int(space.seqs.view[-1]), [*_worked_out(space, turn, "change").items()]], separators=(",", ":"))
+    chances = _worked_out(space, turn, "change", wording_of)
+    return json.dumps([int(space.seqs.view[-1]), [*chances.items()]], separators=(",", ":"))
 
 
 def _stored(space: Namespace, turn: Entry) -> dict[int, float]:
@@ -83,7 +86,7 @@ def _stored(space: Namespace, turn: Entry) -> dict[int, float]:
     return chances if stands else {}
 
 
-def _worked_out(space: Namespace, turn: Entry, link: str) -> dict[int, float]:
+def _worked_out(space: Namespace, turn: Entry, link: str, wording_of: WordingOf = Wording.of) -> dict[int, float]:
     """By ledger position."""
     person = space.people.by_name[person_of(turn)]
     earlier = [e for e in person.instructions if e.order < turn.order] if link == "lift" else _nearest(space, turn)
@@ -91,7 +94,7 @@ def _worked_out(space: Namespace, turn: Entry, link: str) -> dict[int, float]:
         return {}
     embedded, previous = bool(turn.reading.purport and turn.reading.purport.embedded), _neighbour(space, turn, -1)
     later, *others = (
-        Side(Wording.of(e.memory.text), e.reading.purport or Purport(), vector_of(e.gist) if embedded else None)
+        Side(wording_of(e.memory.text), e.reading.purport or Purport(), vector_of(e.gist) if embedded else None)
         for e in (turn, *earlier)
     )
     chances = link_chances(link, link_features(later, others, adjacent=[entry is previous for entry in earlier]))

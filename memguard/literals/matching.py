@@ -136,3 +136,9 @@ def _code_pattern(literal: str, any_case: bool) -> re.Pattern[str]:
         for part in parts
     ]
     return re.compile(r"\s{0,9}".join(pieces), re.IGNORECASE if any_case else 0)
+
+
+def forget_literals() -> None:
+    """Empties the caches of code, which may hold an erased rule's."""
+    _words.cache_clear()
+    _code_pattern.cache_clear()

@@ -180,7 +180,7 @@ class TestLinks:
     @pytest.fixture
     def worked_out(self, monkeypatch):
         turns, real = [], links._worked_out
-        monkeypatch.setattr(links, "_worked_out", lambda s, t, link: turns.append(t.memory.id) or real(s, t, link))
+        monkeypatch.setattr(links, "_worked_out", lambda s, t, *how: turns.append(t.memory.id) or real(s, t, *how))
         return turns
 
     @pytest.fixture
