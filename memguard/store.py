@@ -227,7 +227,7 @@ class Store:
         self._loaded.wait_for(namespaces.__contains__)
 
     def forget_cached_text(self, erased_in: Callable[[str], bool]) -> None:
-        """What the models made of other namespaces' texts stays. Stems and patterns are quick to redo, and have no one owner."""
+        """What the models made of other namespaces' texts stays. The rest is quick to redo, and has no one owner."""
         forget_words()
         forget_literals()
         expressions.forget()
