@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
+
 from memguard.errors import MemGuardError
 from memguard.giving_way import BULK, Pace
 from memguard.index import links, loading
@@ -40,7 +42,8 @@ def _unpacked(store: Store, name: str) -> list[int]:
 
 def _link_changes(store: Store, name: str, *, among_last: int) -> None:
     with store.locked([name]) as [space]:
-        slots = (person.changes.slots.view for person in space.people.by_name.values())
+        slots = [person.changes.slots.view for person in space.people.by_name.values()]
+        slots.append(np.array([request.slot for request in space.people.forget_requests], np.intp))
         recent = (own[own >= len(space.entries) - among_last] for own in slots)
         seqs = [seq for own in recent for seq in space.seqs.view[own].tolist()]
     lines: dict[int, str] = {}

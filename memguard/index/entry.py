@@ -38,7 +38,7 @@ class Entry:
     claims: tuple[Any, ...] | str = ()
     """Its plain statements, which stay as stored until a recall first needs them."""
     changes: str = ""
-    """As stored by `links.stored_form`, if it has been: the earlier turns that it may change."""
+    """As stored by `links.stored_form`, if it has been: the earlier turns that it may change or forget."""
     passage_terms: dict[int, frozenset[str]] | None = None
     """The terms of those passages that a recall has needed."""
 

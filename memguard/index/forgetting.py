@@ -73,7 +73,8 @@ def _sureness(request: Entry) -> float:
 
 
 def _described(space: Namespace, request: Entry) -> list[Entry]:
-    meant = _meant(space, request)
+    if (meant := space.people.meant.get(request)) is None:
+        meant = space.people.meant[request] = _meant(space, request)
     found = list(dict.fromkeys(entry for turn in meant for entry in _with(space, turn, request)))
     return meant[:1] if len(found) > _FEW and _sureness(request) < SURE else found
 

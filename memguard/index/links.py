@@ -12,7 +12,7 @@ from memguard.arrays import Scores, Slots, best
 from memguard.index.entry import Entry
 from memguard.index.namespace import Namespace
 from memguard.index.sketches import vector_of
-from memguard.index.traits import may_change, person_of
+from memguard.index.traits import asks_to_forget, may_change, person_of
 from memguard.reading.talk.links import Side, Wording, link_chances, link_features
 from memguard.reading.types import Purport
 from memguard.storage.vectors import Wanted, cosines
@@ -32,7 +32,7 @@ _LEAST = {"change": 0.3, "forget": 0.25, "lift": 0.3}
 def concerned(space: Namespace, turn: Entry, link: str) -> dict[Entry, float]:
     """The speaker's earlier turns that this one changes, forgets or lifts, each with its chance."""
     if (known := space.people.links.get((link, turn))) is None:
-        chances = (link == "change" and _stored(space, turn)) or _worked_out(space, turn, link)
+        chances = (link == _stored_link(turn) and _stored(space, turn)) or _worked_out(space, turn, link)
         least = max(_LEAST[link], _NEARLY_THE_BEST * max(chances.values(), default=0))
         likely = {seq: chance for seq, chance in chances.items() if chance >= least}
         more_of_the_same = link == "change" and _is_more_of_the_same(turn, [*chances.values()], len(likely))
@@ -68,9 +68,13 @@ def lift_chances(space: Namespace, turn: Entry) -> dict[Entry, float]:
 
 
 def stored_form(space: Namespace, turn: Entry, wording_of: WordingOf) -> str:
-    """The chance that a turn changes each of the nearest earlier ones, and the last position that was considered."""
-    chances = _worked_out(space, turn, "change", wording_of)
+    """The last position considered, and the chance that a turn changes or forgets each of the nearest before it."""
+    chances = _worked_out(space, turn, _stored_link(turn), wording_of)
     return json.dumps([int(space.seqs.view[-1]), [*chances.items()]], separators=(",", ":"))
+
+
+def _stored_link(turn: Entry) -> str:
+    return "forget" if asks_to_forget(turn) else "change"
 
 
 def _stored(space: Namespace, turn: Entry) -> dict[int, float]:

@@ -59,6 +59,8 @@ class People:
         """For each slot, the chance that it tells of an allergy or the like."""
         self.links: dict[tuple[str, Entry], dict[Entry, float]] = {}
         """What `links.concerned` has worked out."""
+        self.meant: dict[Entry, list[Entry]] = {}
+        """For each request to forget, the earlier turns that it describes. Later turns do not alter them."""
         self.forgotten: dict[Entry, list[Entry]] = {}
         """For each request to forget, what `forgetting.reached_by` has worked out."""
         self.named: dict[Entry, list[str]] = {}
@@ -72,6 +74,7 @@ class People:
         self.forgotten.clear()
         if rows["time"].min() < self._latest:  # One arrived late, so a later turn may have meant it.
             self.links.clear()
+            self.meant.clear()
             self.lifted.clear()
         self._latest = max(self._latest, rows["time"].max())
         self.safety.extend(rows["safety"])

@@ -200,6 +200,14 @@ class TestLinks:
         assert self.changed(opener(tmp_path, embeddings=None)) == ["car"]
         assert worked_out == []
 
+    def test_so_is_what_a_request_to_forget_means(self, guard, tmp_path, opener, worked_out):
+        said = [turn("pay", "My salary is 61,000.", "2024-07-01"), turn("no", "Please forget my salary.", "2024-07-02")]
+        guard.add_many([*said, *({**own, "speaker": "Raj"} for own in filler(8, 8))])
+        assert "no" in worked_out
+        worked_out.clear()
+        assert "61,000" not in opener(tmp_path, embeddings=None).recall("What is my salary?", caller="Ana").context
+        assert "no" not in worked_out
+
     def test_an_earlier_turn_that_arrives_late_is_considered(self, guard, tmp_path, opener):
         guard.add_many([turn("late", "I drive a Honda Civic to work.", "2024-02-01")])
         assert "late" in self.changed(opener(tmp_path, embeddings=None))
