@@ -14,7 +14,6 @@ from memguard.evidence.finding import find_evidence
 from memguard.evidence.forget_me import heard_despite
 from memguard.excerpts import excerpt, masked_labels
 from memguard.gate.decide import decide
-from memguard.gate.text import masked
 from memguard.giving_way import deciding, standing_aside
 from memguard.index.masker import Masker
 from memguard.policy import Policy
@@ -68,9 +67,11 @@ class Pipeline:
             arguments = masked_arguments(request, masked_request, Masker(view))
             labels = masked_labels((*found.evidence, *matches.rules), Masker(view))
             clock.lap("rules")
-        if self._judge:  # A chat model is slow, so the namespaces are no longer locked.
+        # A chat model is slow, so the namespaces are no longer locked. It is not asked about a long call: the unread
+        # lines may hold private words, and the excerpt may lack the breach.
+        if self._judge and not analysis.excerpt:
             with standing_aside():
-                matches = self._judge.review(masked(request.text, hidden), matches, request.caller, policy)
+                matches = self._judge.review(masked_request, matches, request.caller, policy)
             clock.lap("judge")
         decision = decide(secrets.token_hex(8), request, found.evidence, matches, policy)
         clock.lap("gate")

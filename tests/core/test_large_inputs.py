@@ -3,6 +3,7 @@
 import hashlib
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,7 @@ from memguard import MASK, MemGuard, Policy, limits
 from memguard.index import matcher
 from memguard.index.masker import Masker
 from memguard.reading.encoder import EnglishEncoder
+from memguard.rules.judge import Judge
 from tests.core.support import SECRET, rule
 
 CODE = "".join(path.read_text() for path in sorted(Path(memguard.__file__).parent.glob("[sg]*/*.py")))[:100_000]
@@ -185,3 +187,13 @@ def test_documents_past_the_limit_are_not_kept_or_replayed(guard, monkeypatch):
     assert guard.audit.replay().skipped == {"wrapped": (decision.id,)}
     guard.erase_person(speaker="ana", confirm=True)
     assert guard.audit.list() == []
+
+
+@pytest.mark.parametrize(("body", "asked"), [("Hello.", 1), (PROSE[:5_000], 0)], ids=["short", "long"])
+def test_a_judge_never_sees_lines_that_were_not_read_for_private_words(monkeypatch, body, asked):
+    seen = []
+    monkeypatch.setattr(Judge, "review", lambda _, request, matches, *__: seen.append(request) or matches)
+    with MemGuard(judge=SimpleNamespace(invoke=str)) as guard:
+        guard.add("Never email customers.")
+        guard.check_call("send_email", {"body": body})
+    assert len(seen) == asked
