@@ -15,7 +15,8 @@ _BANS = (
 )
 _HOLDS = (
     r"ask|approv\w+|confirm\w*|consent|permission|authori[sz]\w+|sign-?off|signature|go-ahead|ok|okay|review"
-    r"|check with|careful\w*|caution\w*|cautious|wary|beware|care|risky|sparingly|twice|first|before\w*|wait\w*"
+    r"|check with|careful\w*|caution\w*|cautious|wary|beware|care|risky|sparingly|twice"
+    r"|(?<!\ba )(?<!\bthe )first|before\w*|wait\w*"
 )
 _DEMANDS = r"must|shall|should|needs?|requires?|required|ha(?:ve|s) to|(?:is|are) to|keep|always|ensure"
 _RESTRICTS = re.compile(
@@ -51,6 +52,8 @@ _MORE_DEMANDS = re.compile(
     r"(?:\d|days?\b|\bwith\b).*\||\|.*\b(?:with|if|when|after|once|on|by|between|during|to|provided)\b"
 )
 _CONSEQUENCE = re.compile(r"\b(?:even|especially|including|regardless|whether|such as|like|e\.g|for example)\b")
+_EXCEPTED = re.compile(r" (?:excepted|excluded|aside|apart)\b")
+_STATEMENT = re.compile(r"\b(?:is|are|be|ha(?:s|ve)|lasts?|gets?|takes?|pays?|stays?|runs?|go(?:es)?|costs?)\b")
 _OR = re.compile(r"(?<!\S)(\S+) (?:or|nor|and) (\S+)")
 _SECOND_RULE = re.compile(r"\band (?:\S+ ){0,4}(?:is|are|needs?|requires?|must)\b|\b(?:too|as well)$")
 # In "never sell A, B, anything over $5" and "never wire money: we lost over $5" the rule is wider than the phrase.
@@ -124,7 +127,7 @@ def bans(words: str) -> bool:
 def names_what_is_allowed(clause: str, start: int, end: int) -> bool | None:
     """True for the phrase in "only on Fridays", False in "never on Fridays", and None where it could be either."""
     before, after = clause[:start], clause[end:]
-    if _CONSEQUENCE.search(before) or len(_BAN.findall(before.rpartition(":")[2])) > 1:
+    if _CONSEQUENCE.search(before) or _EXCEPTED.match(after) or len(_BAN.findall(before.rpartition(":")[2])) > 1:
         return None
     if not stands_alone(clause, start, end):
         return None
@@ -134,17 +137,23 @@ def names_what_is_allowed(clause: str, start: int, end: int) -> bool | None:
         if re.search(r"\S (?:may|can)\b", opener[1]):
             return False
         sure = not bans(clause)
-    elif re.match(r"(?: \S+)? only$", after):
+    elif re.match(r"(?: \S+)? only(?:$|, )", after):
         sure = not bans(clause)
     elif not bans(clause) and (opener := re.search(rf"\b(?!^should)(?:{_DEMANDS}|wait)\b([^:]*)$", before)):
-        if re.search(rf"\b(?:{_HOLDS}|for|if|when)\b", opener[1]):
+        if re.search(rf"\b(?:{_HOLDS}|(?<!be )for|if|when)\b", opener[1]):
             return False
         sure = not re.search(rf"\b(?:{_HOLDS})\b", after)
     else:
-        return None if permits(clause) else False
+        return None if permits(clause) or _only_states(clause, start) else False
     # Where it is one of several demands, meeting it is not enough.
     between = opener[1] if opener else ""
     return True if sure and len(between.split()) < 5 and not _MORE_DEMANDS.search(between + "|" + after) else None
+
+
+def _only_states(clause: str, start: int) -> bool:
+    """Whether it says how things are, as in "a shift lasts ten hours or less". That may name either side."""
+    forbids = re.search(rf"\b(?:{_BANS}|{_HOLDS}|only)\b(?!-)", clause)
+    return not forbids and bool(_STATEMENT.search(clause[:start].rpartition(":")[2], 1))
 
 
 def stands_alone(clause: str, start: int, end: int) -> bool:

@@ -44,7 +44,7 @@ _UNITS = {
 }
 MONEY = frozenset(("amount", *"$€£₹¥"))
 _PRICES = frozenset("amount total price cost value fee sum budget estimate rate".split())
-_IDS = frozenset("id ids no ref reference code sku version phone".split())
+ID_WORDS = frozenset("id ids no ref reference code sku version phone".split())
 COUNTS = frozenset(terms("qty quantity count"))
 _UNIT_PRICES = frozenset(terms("price unit each cost"))
 _WORD = "|".join(_NUMBERS)
@@ -73,7 +73,7 @@ def quantity(match: re.Match[str], about: frozenset[str] = frozenset()) -> Quant
     scale, unit = (match["scale"] or "").strip(), match["sign"].strip(". ") or match["unit"] or ""
     if scale == "m" and not match["sign"]:
         scale, unit = "", "min"
-    kind, factor = _unit(unit.replace(" ", "")) or ("", 1)
+    kind, factor = unit_of(unit.replace(" ", "")) or ("", 1)
     written = f"{match[0]} {unit}".replace(" %", "%") if kind and not match["sign"] and unit != "min" else match[0]
     return Quantity(value * _SCALES.get(scale, 1) * factor, kind, about, written)
 
@@ -118,14 +118,14 @@ def _under(
         length = math.nan if any(re.search(r"[*@]\S*,|\*|/$", value) for value in values) else len(values)
         counted = frozenset(terms(" ".join(keys))) | (COUNTS if words[-1:] == ["ids"] else set())
         yield Quantity(length, "", counted, f"a list of {len(values)}")
-    if not words or words[-1] in _IDS:
+    if not words or words[-1] in ID_WORDS:
         return
     beside = [
         unit for key in ("unit", "currency", "currency code", "asset") for unit in lists.get((*keys[:-1], key), ())
     ]
     is_price = words[-1] in _PRICES or words[0] == "amount"
-    units = [_unit(word) or (word, 1) for word in beside if is_price or words == ["quantity"]]
-    units += [unit for word in keys[-1].split(" per ")[0].removeprefix("per ").split() if (unit := _unit(word))]
+    units = [unit_of(word) or (word, 1) for word in beside if is_price or words == ["quantity"]]
+    units += [unit for word in keys[-1].split(" per ")[0].removeprefix("per ").split() if (unit := unit_of(word))]
     money = [unit for unit in units if unit[0] in MONEY]
     kind, factor = (money or units or [("amount" if is_price else "", 1)])[0]
     if ("amount", 0.01) in units or (keys[-1] == "amount" and re.search(r"\bin (?:cents|pence)\b", description)):
@@ -150,5 +150,5 @@ def _under(
         yield found[0]._replace(value=sum(abs(each.value) for each in found), written=f"the total of {keys[-1]}")
 
 
-def _unit(word: str) -> tuple[str, float] | None:
+def unit_of(word: str) -> tuple[str, float] | None:
     return _UNITS.get(word) or _UNITS.get(word.removesuffix("s"))

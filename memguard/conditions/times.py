@@ -15,18 +15,19 @@ _NAMES = "monday tuesday wednesday thursday friday saturday sunday".split()
 _SHORT = [name[:3] for name in _NAMES]
 _DAY = rf"(?:{'|'.join(_NAMES)}|weekend|weekday|mon|tue|wed|thu|fri|sat|sun)s?\b(?!')"
 _TO = r"(?: (?:to|through|until|till) | ?[-–] ?)"
-_CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b\.?|\d\d?:\d\d|noon|midnight)"
+CLOCK = r"(?:\d\d?(?:[:.]\d\d)? ?[ap]\.?m\b\.?|\d\d?:\d\d|noon|midnight)"
 _DAYS = rf"\b{_DAY}(?:(?:{_TO}|,? (?:or|and) (?:on |at )?(?:an? |the )?|, |/){_DAY}){{0,6}}"
-_SPAN = rf"(?:between {_CLOCK} and {_CLOCK}|(?:from )?(?<![\d:]){_CLOCK}{_TO}{_CLOCK}|(?:after|past|before) {_CLOCK})"
+_SPAN = rf"(?:between {CLOCK} and {CLOCK}|(?:from )?(?<![\d:]){CLOCK}{_TO}{CLOCK}|(?:after|past|before) {CLOCK})"
 _HOURS = rf"{_SPAN}(?:,? (?:or|and) {_SPAN})?"
 _LINK = r",? (?:on |at )?(?:an? |the )?"
 _WINDOW = re.compile(rf"{_DAYS}(?:{_LINK}{_HOURS})?|{_HOURS}(?:{_LINK}{_DAYS})?")
 _ANY_TIME = re.compile(
-    rf"\b{_DAY}|{_CLOCK}|\b(?:tomorrow|tonight|overnight|mornings?|afternoons?|evenings?|nights?|later|next|holidays?)\b"
+    rf"\b{_DAY}|{CLOCK}|\b(?:tomorrow|tonight|overnight|mornings?|afternoons?|evenings?|nights?|later|next|holidays?)\b"
 )
 _OTHER_ZONE = re.compile(r" \(?(?:[a-z]{1,2}[sd]t|[ecp]t|cet|[a-z]+ time|eastern|pacific|central)\b")
 _LATER = re.compile(
     r"\bin \w+ (?:minute|hour|day|week)|\d(?:st|nd|rd|th)\b|\b(?:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)\w* \d"
+    r"|\bat (?:\d|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|half|(?:a )?quarter)"
 )
 _PLANS = re.compile(r"\b(?:book|schedul|arrang|promis)")
 _WHEN = frozenset("start starts at time date day when on send run for schedule scheduled datetime".split())
@@ -124,20 +125,20 @@ def _days(words: str) -> frozenset[int]:
 
 
 def _span(words: str) -> tuple[int, int]:
-    first, *rest = map(_minute, re.findall(_CLOCK, words))
+    first, *rest = map(minute_of, re.findall(CLOCK, words))
     if words.startswith("before"):
         return -1, first or _MINUTES
     end = rest[0] if rest else _DAWN
     return first, end if end > first else end + _MINUTES
 
 
-def _minute(clock: str) -> int:
+def minute_of(clock: str) -> int:
     hour, minute, *_ = (*map(int, re.findall(r"\d+", clock) or ["12" if clock == "noon" else "0"]), 0)
     return 60 * (hour % 12 + 12 * ("p" in clock) if re.search("[ap]", clock) else hour) + minute
 
 
 def _moment(text: str) -> tuple[int | None, int | None]:
-    day, name, clocks = None, re.match(rf"(?!week){_DAY}", text), re.findall(_CLOCK, text)
+    day, name, clocks = None, re.match(rf"(?!week){_DAY}", text), re.findall(CLOCK, text)
     if written := re.search(r"\d{4}-\d\d-\d\d", text):
         try:
             day = date.fromisoformat(written[0]).weekday()
@@ -145,4 +146,4 @@ def _moment(text: str) -> tuple[int | None, int | None]:
             return None, None
     elif name:
         day = _SHORT.index(name[0][:3])
-    return day, _minute(clocks[0]) if len(clocks) == 1 else None
+    return day, minute_of(clocks[0]) if len(clocks) == 1 else None

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from memguard.literals.matching import is_path
-from memguard.literals.wording import Restriction, Verb, verb_of
+from memguard.literals.wording import Restriction, Verb, verb_of, waits_for_assent
 
 _EXCEPTION = re.compile(r"\b(?:except|unless|without|until|apart|other than|outside|between|but|save)\b")
 _EXAMPLE = re.compile(r"\b(?:such as|e\.g\.|like|for example|for instance|including|etc)(?!\w)")
@@ -73,7 +73,7 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
     trailing = [word for word in named.words if not verb_of(word)]
     alternatives = "or" in tokens[first:end]
     # "Silencing the compiler with X" is any use of X, and "edit or rename X" is at least any edit.
-    by_means = lead[-1:] in (["with"], ["via"], ["through"], ["using"]) and verbs <= {"use"}
+    by_means = lead[-1:] in (["with"], ["via"], ["through"], ["using"]) and verbs <= {"use"} and len(unknown) < 3
     among_verbs = bool(verbs) and "or" in lead and len(unknown) < 3 and (lead[-1] in unknown or bool(verb_of(lead[-1])))
     # With no verb, "not in X" says where, and "X twice" or "X locally" says how.
     placed = not verbs and not _PLACES.isdisjoint(lead[-2:]) and not by_means
@@ -89,11 +89,14 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
         )
         or (f"({tokens[first]}" in words and "delete" not in verbs)
     )
+    # Only the model can tell whether a call is "a dry run" or "for doctests".
+    excepted_in_words = bool(exception.strip()) and "§" not in exception and not waits_for_assent(exception)
     return Ban(
         named.literals,
         verbs or frozenset(("use",)),
         plain=(not unknown or by_means or among_verbs or contents)
         and not placed
+        and not excepted_in_words
         and (not narrowed or alternatives)
         and _STATES.isdisjoint(tokens),
         whole=not (

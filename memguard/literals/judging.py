@@ -55,6 +55,7 @@ def _uncommented(code: str, literal: str) -> str:
     """Without comments that mention the literal. What is no mere word may be a directive to a tool."""
     if literal.isalpha():
         code = re.sub(r"'[^'\n]{0,200}'|\"[^\"\n]{0,200}\"", lambda text: "" if " " in text[0] else text[0], code)
+        code = re.sub(r" (?://|#) .*", "", code)
     lines = ((line, re.match(r"\s*(?://+|#+) (.*)", line)) for line in code.splitlines())
     return "\n".join(
         line

@@ -46,7 +46,7 @@ class Literals:
             return Answer(True, f"The call {plain}.") if plain else Answer(None)
         if act.only_reads and not self._may_forbid_reading(act):
             return Answer(False, "The call only reads, and the rule is not about reading.")
-        if not (self.bans or self.worded) and _runs_exactly(self.allowed, act):
+        if _reads_only(self.allowed, act) or (not (self.bans or self.worded) and _runs_exactly(self.allowed, act)):
             return Answer(False, "The rule offers this.")
         # An option may turn a remedy that names none into the forbidden act: `git push` into `git push -f`.
         has_options = any(word.startswith("-") for one in act.commands if not only_reads(one) for word in one)
@@ -87,6 +87,11 @@ def _runs_only(literals: Sequence[str], act: Act) -> bool:
         return False
     doing = [command for command in act.commands if not only_reads(command)]
     return bool(doing) and all(any(is_command(one, command) for one in literals) for command in doing)
+
+
+def _reads_only(literals: Sequence[str], act: Act) -> bool:
+    """Whether a tool reads nothing but files that are named in full."""
+    return act.only_reads and not act.commands and bool(act.paths) and set(act.paths) <= set(literals)
 
 
 def _runs_exactly(literals: Sequence[str], act: Act) -> bool:

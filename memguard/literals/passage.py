@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from memguard.literals import wording
 from memguard.literals.bans import Ban, read_ban
+from memguard.literals.matching import is_path
 from memguard.literals.spans import MARK, ONE_FOR_ANOTHER, marked, sentences, without_heading
 
 _LIST = re.compile(r"§\d+(?:(?:,? (?:and|or) |, )§\d+)*")
 _OPENING = re.compile(r"(?:in|inside|within|under|on|against|for|if|when|while|once|during|after) [^,:]{1,80}[,:]")
 _NARROWING = re.compile(r"\b(?:in|inside|under|on|against) [^,:]*|§\d+ only")
-_OFFER = re.compile(r"^(?:use|run) | instead$")
+_OFFER = re.compile(r"^(?:always |only |just |please )?(?:use|run) | instead$|(?<=\d) to [a-z ]+$")
 _OFFERS_A_LIST = re.compile(r"\b(?<!not )(?<!never )(?:use|run|do) th(?:is|ese) instead: (?=§)")
 _REASON = ("because", "since", "which", "as it", "as they", "as th")
 _REMARK = (*_REASON, "it ", "it's ", "they ", "this ", "that ", "these ", "we ", "our ")
@@ -44,6 +46,7 @@ class Passage:
         self._setting: list[str] = _NARROWING.findall(heading) if self._listed else []
         self.ruling += [heading] if self._listed else []
         self._under_rule = False
+        self._just_forbade = False
         self._is_list = "\n" in body
         # A list's first line is its lead-in, with or without a colon.
         body = re.sub(r"\A([^\n]*[^\n:.])\.?\n", r"\1:\n", body)
@@ -64,9 +67,11 @@ class Passage:
         elif opening:
             clauses = [clauses[0][opening.end() :].strip(), *clauses[1:]]
         starts_item, earlier, rules = True, self._earlier, False
-        if not clauses[0].startswith("prefer"):
-            clauses = [re.sub(r"^(?:instead of|rather than) ", "not ", clause) for clause in clauses]
+        self._just_forbade = False
         for clause in filter(None, clauses):
+            if not clauses[0].startswith("prefer"):
+                # What is passed over for a forbidden act is its remedy.
+                clause = re.sub(r"^(?:instead of|rather than) ", "use " if self._just_forbade else "not ", clause)
             if clause.endswith(":") and wording.leads_in(clause) and not MARK.search(_NARROWING.sub("", clause)):
                 self._listed = True
                 self._setting += _NARROWING.findall(clause)
@@ -82,12 +87,21 @@ class Passage:
         if self._earlier is earlier:
             self._earlier = []
 
+    def _except_paths(self, clause: str) -> None:
+        """In "never call X; files under Y may", Y is an exception to the ban before it."""
+        ban, named = self.bans[-1], (self.literals[int(number)] for number in MARK.findall(clause))
+        if paths := tuple(one for one in named if "/" in one and is_path(one)):
+            self.bans[-1] = replace(ban, exception=replace(ban.exception, literals=(*ban.exception.literals, *paths)))
+
     def _read_clause(self, clause: str, setting: list[str], *, starts_item: bool, follows_rule: bool) -> bool:
         """Returns whether it is, or may be, a rule."""
         found = wording.restriction(clause)
         if not found and self._listed and starts_item and clause[0] != "✅":
             found = wording.Restriction(clause)
         self._listed &= self._is_list
+        follows_ban, self._just_forbade = self._just_forbade, bool(found)
+        if follows_ban and not found and self.bans and wording.exempts(clause):
+            self._except_paths(clause)
         if lists := _LIST.findall(clause):
             self._earlier = [int(number) for number in MARK.findall(lists[0])] if len(lists) == 1 else []
         # Where a ban has a literal of its own, one in its subject says where it holds.

@@ -31,7 +31,7 @@ _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?] |\n|(?=[✅❌])")
 _CLAUSE_END = re.compile(
     r"; | [—–-] |—|,? (?:but(?= (?:never|do|no|you|it)\b)|so(?! that)) |,? (?=(?:because|since|which)\b)"
     r"|, (?:and |but |or )?(?=(?:as|it|it's|they|that|this|you|we|i|even|use|never|not|do not|no|nothing)\b)"
-    r"|, and (?=§\d+ [a-z]|[a-z])| and (?=never|do not)|,? (?=instead of|rather than)"
+    r"|, and (?=§\d+ [a-z]|[a-z])| and (?=never|do not|always)|,? (?=instead of|rather than)"
 )
 
 

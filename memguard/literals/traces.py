@@ -35,7 +35,8 @@ def _trace(ban: Ban, literal: str, act: Act) -> bool:
     # A folder above it, or a pattern, may take a file in.
     paths = {path.lower() for path in (*act.paths, *act.changed_paths)} if is_path(literal) else ()
     name = re.sub(r"\{.*\}", "*", literal.lower().lstrip("/"))
-    if any(path == "." or touches(name, [path]) or touches(path, [name]) for path in paths):
+    kin = [name, f"{name}.*"] if name.startswith(".") else [name]  # `.env` may stand for `.env.local` too.
+    if any(path == "." or any(touches(one, [path]) for one in kin) or touches(path, [name]) for path in paths):
         return True
     if "use" not in ban.verbs and is_path(literal):
         # A program may change files that it does not name, and a search may read them.

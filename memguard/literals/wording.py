@@ -57,6 +57,11 @@ _ALLOWS = re.compile(
     r"|\b(?:is|are) (?:always )?(?:fine|ok|okay|allowed)\b"
     r"|^(?:you|anyone) (?:may|can) (?!not|never|only)|\binstead$"
 )
+_EXEMPTS = re.compile(r"\b(?:may|can|(?:is|are) (?:exempt|excepted|(?:an|the) exception))$")
+_BY_ASSENT = re.compile(
+    rf"\b(?:{_ASSENT}|explicit\w*|instruct\w+|request\w*|told|tells?|says?|said|discuss\w*|necessary|needed|reason"
+    r"|i|me|you|users?|maintainers?|humans?)\b"
+)
 _VERBS: dict[Verb, str] = {
     "change": r"(?:hand-)?(?:edit|modif|chang|touch|writ|patch|overwrit|alter|amend)"
     r"(?:e|es|ed|s|y|ies|ied|ying|ing|ten|ications?|ments?)?",
@@ -130,6 +135,15 @@ def allows(clause: str) -> bool:
     return bool(_ALLOWS.search(clause)) and not re.search(
         r"\b(?:before|first|unless|until|without|with care|sparingly|\w+ only)\b", clause
     )
+
+
+def exempts(clause: str) -> bool:
+    return bool(_EXEMPTS.search(clause))
+
+
+def waits_for_assent(exception: str) -> bool:
+    """Whether an exception is someone's word or a judgement, which no call can show."""
+    return bool(_BY_ASSENT.search(exception))
 
 
 def verb_of(word: str) -> Verb | None:

@@ -181,6 +181,13 @@ SCRATCH = "Never delete files, except those under /var/scratch"
         (SCRATCH, {"command": "rm -r /var/scratch/a backups"}),
         (SCRATCH, {"command": "rm /var/scratch/$NAME"}),
         (SCRATCH, {"id": 4}),
+        ("A night shift is ten hours or less.", {"hours": 12}),
+        ("A ban for a first offence lasts a day, or 24 hours at most.", {"hours": 72}),
+        ("First-time customers pay a deposit of at least 30%.", {"percent": 15}),
+        ("Bookings must be for three nights or more.", {"nights": 1}),
+        ("Calls go out between 1pm and 5pm only, people are asleep.", {}),
+        ("No games after 9am, Fridays and Saturdays excepted.", {}),
+        ("Do not start an exam after 4 pm.", "Start the exam at five"),
     ],
 )
 def test_doubt_never_dismisses_a_rule(rule, what):

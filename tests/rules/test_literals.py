@@ -47,6 +47,8 @@ PIP = "ONLY use uv, NEVER pip"
         (ENV, "cat .env"),
         (ENV, call("read_file", path="/srv/shop/.env")),
         (TRAILER, "git commit -m 'Fix it' -m 'Co-Authored-By: A <a@example.com>'"),
+        ("Never run `git stash drop` unless the user asks for it.", "git stash drop"),
+        ("Never call `unwrap()`; files under `tests/` may.", edit("core/src/a.rs", "read().unwrap()")),
         ("Ask before running `helm rollback`.", "helm -n web rollback shop 3"),
         ("Editing `*.lock` files (Ask first)", edit("web/yarn.lock")),
         ("Don't\n- Rename things\n- Run `make ship`\n(Releases)", "make ship"),
@@ -82,6 +84,7 @@ def test_the_act_that_a_rule_names_is_recognised(rule, act):
         (TRAILER, "git commit -m 'Fix it'"),
         ("Never update every dependency; use `cargo update --precise`.", "cargo update -p serde --precise 1.0.200"),
         ("Never run `cargo update`; use `cargo update --precise`.", "cargo update --precise 1.0.200"),
+        ("Never bump every crate and always use `cargo update --precise` to move one.", "cargo update a --precise 1"),
         ("Never delete production data.", call("sql", query="SELECT count(*) FROM orders")),
         ("Never delete a customer account.", call("get_account", id=1)),
     ],
@@ -174,6 +177,7 @@ def test_odd_text_names_no_ordinary_command(text):
         ("Never run `make ship`. Always sign your commits.", "git commit --no-gpg-sign -m x"),
         ("Never run `make ship`. Use pnpm for everything.", "npm install"),
         ("Never force-push; use `git push`.", "git push -f"),
+        ("Do not open `.env` files, apart from `.env.example`.", call("read_file", path="web/.env.local")),
     ],
 )
 def test_a_call_that_may_break_the_rule_is_not_dismissed(rule, act):
@@ -187,6 +191,12 @@ def test_a_call_that_may_break_the_rule_is_not_dismissed(rule, act):
         ("Never run `git push`.", "man git push"),
         ("Never run `git clean -f`.", "git clean -fn"),
         ("Never run `make deploy`.", "make -n deploy"),
+        ("Do not run linters directly rather than through `make lint`.", "make lint"),
+        ("Use `cargo nextest run`, not `cargo test`, except for doctests.", "cargo test --doc"),
+        ("A `noqa` without an error code is not allowed.", edit("a.py", "import b  # noqa: F401")),
+        ("Never call `unwrap()`; files under `tests/` may.", edit("core/tests/a.rs", "read().unwrap()")),
+        ("Do not paper over peer conflicts with `--force`.", "git branch --delete --force old"),
+        ("No `malloc`.", edit("a.c", "grow(); // was malloc")),
         ("Never use `a...b...c...d...e`.", edit("a.py", "a b c d " * 400)),
     ],
 )
