@@ -124,12 +124,12 @@ class Policy(Frozen):
         """A digest of every setting, which each audit record names."""
         return serialised(self)[0]
 
-    def enforces(self, action: Action, namespace: str, rule_id: str | None = None) -> bool:
+    def enforces(self, action: Action, namespace: str, *rule_ids: str) -> bool:
         return (
             self.mode == "enforce"
             or action in self.enforce.actions
             or namespace in self.enforce.namespaces
-            or rule_id in self.enforce.rules
+            or any(one in self.enforce.rules for one in rule_ids)
         )
 
 

@@ -78,6 +78,11 @@ class RuleMatch(Candidate):
     def passage_read(self) -> Passage:
         return self.reading.passages[self.passage]
 
+    @property
+    def ids(self) -> tuple[str, str]:
+        """What a policy may name it by: its memory's id, and its own among that memory's rules."""
+        return self.memory.id, f"{self.memory.id}#{self.passage_read.start}"
+
 
 @dataclass(frozen=True, slots=True)
 class Matches:

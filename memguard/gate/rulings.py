@@ -80,7 +80,7 @@ def _ruling(rule: RuleMatch, matches: Matches, caller: Caller, policy: Policy, r
     restrictions = list(_masks(rule, caller, policy))
     masks = [restriction for restriction in restrictions if restriction.hides]
     text = _UNREAD if rule.unread else rule_text(rule, masks)
-    enforced = policy.enforces(action, memory.namespace, memory.id)
+    enforced = policy.enforces(action, memory.namespace, *rule.ids)
     shown = enforced and action is not Action.ANSWER
     verdict = Verdict(
         memory_id=memory.id,

@@ -35,6 +35,16 @@ def test_enforcing_a_part_while_observing(enforce):
         assert [guard.recall(request).enforced_action for request in (LEND, ASK)] == ["block", "answer"]
 
 
+def test_one_rule_of_a_memory_can_be_enforced_alone():
+    book = "Never run `make ship`. Ask before running `make clean`."
+    with MemGuard(policy={"mode": "observe"}) as guard:
+        guard.add(book, id="book")
+        guard.set_policy({"mode": "observe", "enforce": {"rules": [guard.rules()[1].rule_id]}}, by="Mei", reason="Sure")
+        lines = ("make ship", "make clean", "make ship && make clean")
+        enforced = [guard.check_call("bash", {"command": line}).enforced_action for line in lines]
+    assert enforced == ["answer", "verify_first", "verify_first"]
+
+
 def test_audience(guard):
     """Outside its audience a fact does not exist, and a rule binds without showing its words."""
     guard.add("The bonus pool is large.", audience=["hr"])
