@@ -45,6 +45,8 @@ class Ban:
     scopes: tuple[Mention, ...]
     """The act must show each, as in "under `src/`" or "against production"."""
     exception: Mention
+    for_a_purpose: bool = False
+    """It is the other half of a sentence such as "compare floats with X, not Y", and holds only for that purpose."""
 
 
 def read_ban(found: Restriction, literals: list[str], earlier: list[int], setting: list[str]) -> Ban | None:
@@ -74,6 +76,7 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
     alternatives = "or" in tokens[first:end]
     # "Silencing the compiler with X" is any use of X, and "edit or rename X" is at least any edit.
     by_means = lead[-1:] in (["with"], ["via"], ["through"], ["using"]) and verbs <= {"use"} and len(unknown) < 3
+    by_means &= not named.literals[0].startswith("-")  # In "pushing with `--all`", other programs keep that option.
     among_verbs = bool(verbs) and "or" in lead and len(unknown) < 3 and (lead[-1] in unknown or bool(verb_of(lead[-1])))
     # With no verb, "not in X" says where, and "X twice" or "X locally" says how.
     placed = not verbs and not _PLACES.isdisjoint(lead[-2:]) and not by_means
@@ -97,6 +100,7 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
         plain=(not unknown or by_means or among_verbs or contents)
         and not placed
         and not excepted_in_words
+        and all(len(literal) > 1 for literal in named.literals)
         and (not narrowed or alternatives)
         and _STATES.isdisjoint(tokens),
         whole=not (
@@ -112,6 +116,11 @@ def read_ban(found: Restriction, literals: list[str], earlier: list[int], settin
         scopes=tuple(_mention(part, literals) for part in (scope, *map(_TOKEN.findall, setting))),
         exception=_mention(_TOKEN.findall(exception), literals),
     )
+
+
+def names_a_purpose(clause: str) -> bool:
+    words = (word for word in _TOKEN.findall(clause) if word[0] != "§" and word not in _EMPTY)
+    return any(verb_of(word) != "use" and word not in ("always", "only", "prefer") for word in words)
 
 
 def _mention(tokens: list[str], literals: list[str]) -> Mention:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from memguard.acts.act import Act
-from memguard.acts.programs import operands
+from memguard.acts.programs import only_reads, operands
 from memguard.literals.bans import Ban
 from memguard.literals.matching import count_in, is_path, runs, touches, word_starts
 from memguard.request import as_words
@@ -33,7 +33,7 @@ def _does(ban: Ban, literal: str, act: Act) -> str | None:
             if verb in ban.verbs and touches(literal, files):
                 return f"{verb}s"
     if "use" in ban.verbs:
-        if runs(literal, act, bare=ban.bare):
+        if runs(literal, act, bare=ban.bare) or _ends_an_operand(literal, act):
             return "runs"
         if act.tool == as_words(literal).strip():
             return "calls"
@@ -45,6 +45,12 @@ def _does(ban: Ban, literal: str, act: Act) -> str | None:
             "adds" if count_in(literal, _uncommented(act.new_text, literal)) > count_in(literal, act.old_text) else None
         )
     return None
+
+
+def _ends_an_operand(literal: str, act: Act) -> bool:
+    """A tag such as `@next` or `:latest` is written onto the name before it."""
+    doing = (command for command in act.commands if not only_reads(command))
+    return bool(re.fullmatch(r"[@:]\w+", literal)) and any(w.endswith(literal) for one in doing for w in operands(one))
 
 
 def _unquoted(statement: str) -> str:

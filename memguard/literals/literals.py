@@ -11,13 +11,14 @@ from memguard.acts.programs import only_reads
 from memguard.literals.bans import Ban
 from memguard.literals.blocks import with_code_spans
 from memguard.literals.judging import deed, in_scope, shows
-from memguard.literals.matching import is_command, is_path
+from memguard.literals.matching import is_command, is_path, runs
 from memguard.literals.passage import Passage
 from memguard.literals.traces import leaves_a_trace
 from memguard.literals.wording import may_be_about_reading, verb_of
 from memguard.words import terms
 
 _LONGEST = 4000
+_ADDS_A_KEYWORD = re.compile(r"adds `(?:[a-z]+|\W+\w?)`")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +38,20 @@ class Literals:
     words: frozenset[str] = frozenset()
 
     def check(self, act: Act) -> Answer:
-        """True where the call plainly is what a rule names, False where it plainly is not, and otherwise None."""
+        """True where the call plainly is what a rule names, False where it plainly is not, and otherwise None.
+
+        None comes with a reason where the call holds the code, but the rule's words may spare it.
+        """
         if act.tool is None:
             return Answer(None)
         bans = [ban for ban in self.bans if not self._spares(ban, act)]
         if deeds := [(ban, does) for ban in bans if (does := deed(ban, act))]:
-            plain = next((does for ban, does in deeds if ban.plain and in_scope(ban, act)), None)
-            return Answer(True, f"The call {plain}.") if plain else Answer(None)
+            answers = [
+                Answer(self._is_plain(ban, does, act) or None, f"The call {does}.")
+                for ban, does in deeds
+                if in_scope(ban, act)
+            ]
+            return max(answers, key=lambda answer: bool(answer.holds), default=Answer(None))
         if act.only_reads and not self._may_forbid_reading(act):
             return Answer(False, "The call only reads, and the rule is not about reading.")
         if _reads_only(self.allowed, act) or (not (self.bans or self.worded) and _runs_exactly(self.allowed, act)):
@@ -54,6 +62,12 @@ class Literals:
         if (offered or (self.bans and not self.worded)) and self._clears(bans, act):
             return Answer(False, "The rule offers this instead." if offered else "The call is not what the rule names.")
         return Answer(None)
+
+    def _is_plain(self, ban: Ban, does: str, act: Act) -> bool:
+        """A keyword has other uses than the rule's, and the command that the rule offers may wrap the banned one."""
+        wrappers = (one for one in self.allowed for own in ban.literals if one.endswith(f" {own}"))
+        ambiguous = ban.for_a_purpose and _ADDS_A_KEYWORD.fullmatch(does)
+        return ban.plain and not ambiguous and not any(runs(one, act) for one in wrappers)
 
     def _clears(self, bans: list[Ban], act: Act) -> bool:
         unnamed = all(ban.whole and not leaves_a_trace(ban, act) for ban in bans)

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from memguard.literals import wording
-from memguard.literals.bans import Ban, read_ban
+from memguard.literals.bans import Ban, names_a_purpose, read_ban
 from memguard.literals.matching import is_path
 from memguard.literals.spans import MARK, ONE_FOR_ANOTHER, marked, sentences, without_heading
 
@@ -46,7 +46,7 @@ class Passage:
         self._setting: list[str] = _NARROWING.findall(heading) if self._listed else []
         self.ruling += [heading] if self._listed else []
         self._under_rule = False
-        self._just_forbade = False
+        self._just_forbade = self._has_purpose = False
         self._is_list = "\n" in body
         # A list's first line is its lead-in, with or without a colon.
         body = re.sub(r"\A([^\n]*[^\n:.])\.?\n", r"\1:\n", body)
@@ -67,7 +67,7 @@ class Passage:
         elif opening:
             clauses = [clauses[0][opening.end() :].strip(), *clauses[1:]]
         starts_item, earlier, rules = True, self._earlier, False
-        self._just_forbade = False
+        self._just_forbade = self._has_purpose = False
         for clause in filter(None, clauses):
             if not clauses[0].startswith("prefer"):
                 # What is passed over for a forbidden act is its remedy.
@@ -100,6 +100,7 @@ class Passage:
             found = wording.Restriction(clause)
         self._listed &= self._is_list
         follows_ban, self._just_forbade = self._just_forbade, bool(found)
+        self._has_purpose |= starts_item and not found and not clause.endswith(":") and names_a_purpose(clause)
         if follows_ban and not found and self.bans and wording.exempts(clause):
             self._except_paths(clause)
         if lists := _LIST.findall(clause):
@@ -107,7 +108,7 @@ class Passage:
         # Where a ban has a literal of its own, one in its subject says where it holds.
         subject = [found.subject] if found and "§" in found.what and "§" in found.subject else []
         if found and (ban := read_ban(found, self.literals, self._earlier, [*self._setting, *setting, *subject])):
-            self.bans.append(ban)
+            self.bans.append(replace(ban, for_a_purpose=self._has_purpose))
         elif not found and wording.allows(clause):
             named = [self.literals[int(number)] for number in MARK.findall(clause)]
             self.allowed += named

@@ -24,7 +24,8 @@ _CODE = re.compile(
 )
 # In "use uv, never pip" the bare words may be programs.
 ONE_FOR_ANOTHER = re.compile(
-    r"(?i:\b(use|run)) ([a-z]\w+),? (?i:(?:and )?(never|not))(?: use)? ([a-z]\w+)(?= ?[.;(]|$)"
+    r"(?i:\b(use|run)) `?([a-z]\w+)`?(?:,? | \()(?i:(?:and )?(never|not))(?: use)? "
+    r"([a-z]\w+(?:(?:,? or |/|, (?=\w+,? or ))[a-z]\w+){0,3})(?:\)|(?= ?[.;(]|$))"
 )
 _HEADING = re.compile(r"(?<=\s)\(((?:[^()]|\([^()]*\))*)\)$")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?] |\n|(?=[✅❌])")
@@ -43,9 +44,14 @@ def marked(text: str) -> tuple[str, list[str]]:
         literals.append((found[1] or found[2]).strip() or "`")
         return f"§{len(literals) - 1}" + " " * found.string[found.end() : found.end() + 1].isdigit()
 
-    text = ONE_FOR_ANOTHER.sub(r"\1 `\2`, \3 `\4`", text.replace("§", "").replace("’", "'"))
+    text = ONE_FOR_ANOTHER.sub(_as_code, text.replace("§", "").replace("’", "'"))
     text = _CODE.sub(mark, re.sub(r"(?<![\w/*`])\*\*(?=[\w`])|(?<=[\w.:!`])\*\*(?![/*`])", "", text)).lower()
     return re.sub(r"\bdon'?t\b(?!s)", "do not", text).replace("can't", "cannot").replace("n't", " not"), literals
+
+
+def _as_code(pair: re.Match[str]) -> str:
+    others = " or ".join(f"`{word}`" for word in re.split(r",? or |/|, ", pair[4]))
+    return f"{pair[1]} `{pair[2]}`, {pair[3]} {others}"
 
 
 def without_heading(text: str) -> tuple[str, str]:

@@ -117,7 +117,8 @@ def restriction(clause: str) -> Restriction | None:
 
 def may_be_about_reading(clauses: list[str]) -> bool:
     """Also where there is no clause, none that is plainly English, or a rule in words that names no change."""
-    worded = (restriction(clause) or Restriction(clause) for clause in clauses if "§" not in clause)
+    items = [clause for clause in clauses if not clause.endswith(":")] or clauses  # A lead-in names no act.
+    worded = (restriction(clause) or Restriction(clause) for clause in items if "§" not in clause)
     names_a_change = all(_CHANGING.search(found.what.strip()) for found in worded)
     return not (names_a_change and any(map(_ENGLISH.search, clauses))) or any(map(_READING.search, clauses))
 
