@@ -24,7 +24,7 @@ from memguard.rules.long_edits import lines_with_banned_code
 from memguard.rules.other_languages import match_across_languages
 from memguard.rules.reading_together import Weighed, read_together, worth_reading
 from memguard.rules.search import UNLIKELY, matched, misses_scope, names, put_forward
-from memguard.rules.similarity import BY_LABEL, GUARDS_EVIDENCE, NEARLY, score_rules, unscored
+from memguard.rules.similarity import BY_LABEL, NEARLY, score_rules, unscored
 
 ByCode = Callable[[Rule], Answer]
 _WORTH_A_REASON = 1.0  # These five are log odds.
@@ -36,6 +36,7 @@ _TERMS_MET = 0.5
 _LIKE_COVERED = 0.6
 _LIKE_EXEMPT = 0.72
 _BYSTANDER = 0.1
+_GUARDS_EVIDENCE = 0.45
 
 
 def match_rules(request: Request, found: Found, view: View) -> Matches:
@@ -191,8 +192,12 @@ def _weight(match: RuleMatch, view: View) -> tuple[int, float]:
         return Action.VERIFY_FIRST.precedence, 0
     if match.why and not match.applies:
         return -1, view.policy.thresholds.rule_uncertain - 1e-6
-    applies = match.applies >= view.policy.thresholds.rule_applies
-    return (match.passage_read.strictness.precedence if applies else -1), match.applies
+    if match.applies < view.policy.thresholds.rule_applies:
+        return -1, match.applies
+    # While the rest are only observed, a rule that is enforced must be the one to speak.
+    strictness = match.passage_read.strictness
+    enforced = view.policy.enforces(strictness, match.memory.namespace, *match.ids)
+    return strictness.precedence + len(Action) * (enforced and view.policy.mode != "enforce"), match.applies
 
 
 def _for_gate(match: RuleMatch, request: Request, view: View) -> RuleMatch:
@@ -223,7 +228,7 @@ def _guarded_bystanders(request: Request, found: Found, view: View) -> dict[Key,
             closeness = (rule_vectors @ note.entry.passage_vectors.T).max(axis=1)
             rule = index.rules[index.on_disclosure[int(closeness.argmax())]]
             if (
-                closeness.max() >= GUARDS_EVIDENCE
+                closeness.max() >= _GUARDS_EVIDENCE
                 and view.state_of(rule.entry).in_force
                 and not overruled_by(rule.entry.memory, rule.passage, request, view)
             ):
