@@ -158,7 +158,7 @@ class _Linter:
         if not (scope or memory.examples or memory.applies_when):
             excerpt = self._excerpt(entry)
             words = ", ".join(self._distinctive_words(excerpt))
-            message = "Has no `governs` terms or `examples`, so it is matched by meaning alone."
+            message = "Has no `governs` terms or `examples`, so it is matched by its own words alone."
             yield _finding("no_scope", entry, f"{message} Consider: {words}." if words else message, excerpt=excerpt)
         elif scope and not entry.reading.foreign and not self._fits(entry, ", ".join(scope)):
             message = "Its `governs` terms are about something other than its text. Correct one of the two."

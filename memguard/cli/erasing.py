@@ -19,7 +19,7 @@ IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The memory's id."
 
 def erase_command(
     store: StoreOption,
-    memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One memory, erased at once.")] = None,
+    memory_id: Annotated[str | None, typer.Argument(metavar="ID", help="One memory, erased at once.")] = None,
     namespace: Annotated[
         str | None, typer.Option(help='Left out, it is "default" for an id, and every namespace for a person.')
     ] = None,
