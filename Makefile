@@ -41,6 +41,7 @@ weights: $(READY)
 	$(BIN)/python -m training.export
 	$(BIN)/python -m training.fit_prefilter
 	$(BIN)/python -m training.fit_value_reader
+	$(BIN)/python -m training.rule_vocabulary
 	$(BIN)/python -m training.train_rule_model $(FAST)
 	$(BIN)/python -m training.export_rule_model
 	$(BIN)/python -m training.fit_rule_search

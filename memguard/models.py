@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gzip
 import os
 import sys
 import threading
@@ -113,6 +114,13 @@ def load_tokenizer(description: bytes, window: int) -> Any:
     tokenizer.no_padding()
     tokenizer.enable_truncation(window)
     return tokenizer
+
+
+def packed_tokenizer(file: Path, window: int) -> Any:
+    try:
+        return load_tokenizer(gzip.decompress(file.read_bytes()), window)
+    except Exception as error:
+        raise ModelError(f"Cannot load {file}. The file is missing or damaged: install memguard again.") from error
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:

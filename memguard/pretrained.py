@@ -11,7 +11,7 @@ EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 READER_BASE = "sentence-transformers/all-MiniLM-L12-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-RULE_MODEL_BASE = "cross-encoder/ms-marco-MiniLM-L12-v2"
+RULE_MODEL_BASE = "cross-encoder/nli-deberta-v3-xsmall"
 CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
 SMALL_CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -29,7 +29,7 @@ _REVISION_AND_FILES = {
     MULTILINGUAL: ("e8f8c211226b894fcb81acc59f3b34ba3efd5f42", (*_TRANSFORMER, *_POOLING)),
     READER_BASE: ("a50ef00143b4d5391434df20ae11632588ac25be", _TRANSFORMER),
     RERANKER: ("233902d25c440f23af6f7d6e94d2946bac0bee0a", _TRANSFORMER),
-    RULE_MODEL_BASE: ("7b0235231ca2674cb8ca8f022859a6eba2b1c968", _TRANSFORMER),
+    RULE_MODEL_BASE: ("a150876415327c80daeff35ca6f68f5ed8cf5c24", _TRANSFORMER),
     CHAT: ("a10cc1512eabd3dde888204e902eca88bddb4951", (*_TRANSFORMER, "generation_config.json")),
     SMALL_CHAT: ("12fd25f77366fa6b3b4b768ec3050bf629380bac", (*_TRANSFORMER, "generation_config.json")),
 }

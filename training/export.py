@@ -8,7 +8,6 @@ import hashlib
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -32,16 +31,16 @@ class _OneText(nn.Module):
 
 
 def write_quantised(
-    module: nn.Module, inputs: dict[str, Tensor], outputs: dict[str, bool], config: Any, path: Path
+    module: nn.Module, inputs: dict[str, Tensor], outputs: dict[str, bool], path: Path, fixed: dict[str, Tensor]
 ) -> None:
-    """`outputs` says of each whether it has a row for every token, as each input has."""
+    """`outputs` says of each whether it has a row for every token, as each input has. Those that are `fixed` do not."""
     with tempfile.TemporaryDirectory() as scratch:
         full = Path(scratch, "full.onnx")
         torch.onnx.export(
             module.eval(),
-            tuple(inputs.values()),
+            (*inputs.values(), *fixed.values()),
             full,
-            input_names=[*inputs],
+            input_names=[*inputs, *fixed],
             output_names=[*outputs],
             dynamic_axes={name: {1: "tokens"} for name in (*inputs, *filter(outputs.get, outputs))},
             opset_version=17,
@@ -56,7 +55,6 @@ def write_quantised(
             reduce_range=True,
             weight_type=QuantType.QInt8,
         )
-    fuse_attention(path, config.num_hidden_layers, config.num_attention_heads)
 
 
 def write_about(folder: Path, base: str, weights: Path) -> None:
@@ -69,7 +67,8 @@ def export_encoder(trainer: Trainer, folder: Path) -> None:
     embeddings.word_embeddings = nn.Embedding(1, 1)  # The words are looked up outside the graph.
     embeddings.position_embeddings.weight.data = embeddings.position_embeddings.weight.data[:WINDOW]
     inputs, outputs = {"words": torch.zeros(1, 9, config.hidden_size)}, {"vector": False, "head": False, "spans": True}
-    write_quantised(_OneText(trainer), inputs, outputs, config, folder / "encoder.onnx")
+    write_quantised(_OneText(trainer), inputs, outputs, folder / "encoder.onnx", fixed={})
+    fuse_attention(folder / "encoder.onnx", config.num_hidden_layers, config.num_attention_heads)
     np.savez_compressed(folder / "words.npz", levels=trainer.packed["levels"], scales=trainer.packed["scales"])
     tokenizer = trainer.tokenizer.backend_tokenizer.to_str().encode()
     (folder / "tokenizer.json.gz").write_bytes(gzip.compress(tokenizer, mtime=0))

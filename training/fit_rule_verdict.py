@@ -19,7 +19,7 @@ from training.fit_scorers import save_scorers
 from training.rule_trials import Trial, domain_trials, rulebook_trials
 from training.rulebooks import read_folder
 
-SHIFTS = (0.5, -0.45, 0.1)
+SHIFTS = (0.2, -1.35, 0.1)
 """Log odds added for each of FAMILIES, to set the balance of false alarms and misses at the default threshold."""
 
 
@@ -39,7 +39,7 @@ def fit(trials: Iterable[Trial]) -> None:
     model = LogisticRegression(C=1, fit_intercept=False, max_iter=1_000).fit(*zip(*samples, strict=True))
     weights = model.coef_.reshape(len(SHIFTS), -1)
     weights[:, 0] += SHIFTS
-    weights[:, -1] = weights[:, -1].clip(0)  # Few cases have conditions that are met. That must never excuse an act.
+    weights[:, -2:] = weights[:, -2:].clip(0)  # Banned code or a met condition is rare, and must never excuse an act.
     print(f"{len(samples)} pairs. The weights for each family:\n{weights.round(2)}")
     layer = {"weights": np.round(weights.reshape(-1, 1), 3).tolist(), "bias": [0.0]}
     save_scorers(rule_model().folder, {"applies": [layer]})

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from memguard.acts import wording
 from memguard.acts.act import Act, parse_act
+from memguard.conditions.comparisons import with_comparisons
 from memguard.importing import read_file
 from memguard.memory import Memory
 from memguard.reading.encoder import Encoded, EnglishEncoder
@@ -52,10 +53,10 @@ class Asked:
     own: list[Item]
     rivals: list[Item]
 
-    def sample(self, rivals: int, rng: random.Random) -> list[Item]:
-        """The nearest rivals are the likeliest to be drawn."""
-        drawn = sorted(range(len(self.rivals)), key=lambda place: rng.random() * (place + 1))[:rivals]
-        return [*self.own, *(self.rivals[place] for place in drawn)]
+    def some_rivals(self, count: int, rng: random.Random) -> list[Item]:
+        """The nearest are the likeliest to be drawn."""
+        drawn = sorted(range(len(self.rivals)), key=lambda place: rng.random() * (place + 1))[:count]
+        return [self.rivals[place] for place in drawn]
 
 
 @cache
@@ -136,10 +137,11 @@ def _asked(act: Act, rule: object, relation: str, lines: list[Line]) -> Asked:
         return float(encoded(line.sentence.own).vector @ vector) + 0.2 * overlap - 0.05 * (line.kind == "none")
 
     rivals = sorted(others, key=nearness, reverse=True)[:_RIVALS]
-    return Asked(
-        [Item(line.sentence, line.kind, words, relation) for line in own[:1]],
-        [Item(line.sentence, line.kind, words, "other") for line in rivals],
-    )
+
+    def put_to(line: Line, relation: str) -> Item:
+        return Item(line.sentence, line.kind, with_comparisons(words, line.sentence.own), relation)
+
+    return Asked([put_to(line, relation) for line in own[:1]], [put_to(line, "other") for line in rivals])
 
 
 def _beside(line: Line, rule: Line) -> bool:

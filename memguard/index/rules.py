@@ -66,7 +66,8 @@ class Rule:
         """As the rule model reads it."""
         memory, sentence = self.entry.memory, self.passage.sentence
         if sentence and self.passage.is_rule:
-            return sentence.in_words(memory.text)
+            others = {own.sentence[:2] for own in self.entry.reading.passages if own.sentence and own.is_rule}
+            return sentence.apart_from(others, memory.text).in_words(memory.text)
         written = [term for term, _ in (*self.any_of, *self.all_of)]
         guarded = self.index not in self.entry.reading.rules_in(memory) and not self.passage.is_rule
         return as_labelled(self.text, written, guarded=guarded)

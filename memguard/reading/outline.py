@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,6 +51,14 @@ class Sentence(NamedTuple):
         if self.after and _GOES_ON.search(text[slice(*self.after)]):
             end = self.after[1]
         return start, end
+
+    def apart_from(self, rules: Collection[Range], text: str) -> Sentence:
+        """Without a neighbour that is a rule of its own, since the rule model would take a breach of that for this."""
+        start, end = self.completed(text)
+        return self._replace(
+            before=None if self.before in rules and start == self.start else self.before,
+            after=None if self.after in rules and end == self.end else self.after,
+        )
 
     def in_words(self, text: str) -> InContext:
         above = [f"{text[slice(*heading)]}:" for heading in self.headings]

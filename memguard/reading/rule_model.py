@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from memguard import models
 from memguard.models import Lazy
-from memguard.reading import wordpieces
 from memguard.reading.encoder import WEIGHTS
 from memguard.reading.outline import InContext
 from memguard.reading.word_table import word_table
@@ -19,12 +19,20 @@ from memguard.reading.word_table import word_table
 KINDS = ("none", "block", "check", "warn")
 RELATIONS = ("other", "breaks", "spared", "unknown")
 """What an act is to a rule. training/rulebooks/FORMAT.md defines the last three."""
-ACT_TOKENS = 64
-WINDOW = 192
-_OPEN, _CLOSE = 101, 102
-_FIRST_WORD = 1996  # Below it, the vocabulary holds marks and single characters.
+ACT_TOKENS = 80
+WINDOW = 216
+PARTS = 6
+_OPEN, _CLOSE = 1, 2
+_MOSTLY_ENOUGH = 2_000  # Characters.
 _ACT, _CONTEXT, _OWN = 0, 2, 4
-_BEFORE_TOKENS, _OWN_TOKENS, _AFTER_TOKENS = 32, 76, 16
+_BEFORE_TOKENS, _OWN_TOKENS, _AFTER_TOKENS = 32, 76, 22
+_FOLDER = WEIGHTS / "rules"
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
+
+
+class Piece(NamedTuple):
+    id: int
+    word: str
 
 
 class Tokens(NamedTuple):
@@ -44,20 +52,32 @@ def as_labelled(text: str, terms: Sequence[str] = (), *, guarded: bool = False) 
 
 
 def tokens_of(sentence: InContext, act: str = "") -> Tokens:
-    asked = pieces(act)[:ACT_TOKENS]
-    before = pieces(sentence.before)
+    asked, before = pieces(act)[:ACT_TOKENS], pieces(sentence.before)
     if len(before) > _BEFORE_TOKENS:  # The heading is at one end, and what the sentence refers to at the other.
         before = before[: _BEFORE_TOKENS // 4] + before[-3 * _BEFORE_TOKENS // 4 :]
     own, after = pieces(sentence.own)[:_OWN_TOKENS], pieces(sentence.after)[:_AFTER_TOKENS]
-    shared = {token for token in asked if token >= _FIRST_WORD}.intersection([*before, *own, *after])
-    runs = (([_OPEN, *asked, _CLOSE], _ACT), (before, _CONTEXT), (own, _OWN), ([*after, _CLOSE], _CONTEXT))
+    shared = {word for _, word in asked if len(word) > 1}.intersection(word for _, word in (*before, *own, *after))
+    opening, closing = Piece(_OPEN, ""), Piece(_CLOSE, "")
+    runs = (([opening, *asked, closing], _ACT), (before, _CONTEXT), (own, _OWN), ([*after, closing], _CONTEXT))
     return Tokens(
-        [token for run, _ in runs for token in run], [part + (token in shared) for run, part in runs for token in run]
+        [number for run, _ in runs for number, _ in run],
+        [part + (word in shared) for run, part in runs for _, word in run],
     )
 
 
-def pieces(text: str) -> list[int]:
-    return wordpieces.encode(text.replace("*" * 2, ""))[0][1:-1] if text else []
+@Lazy
+def _tokenizer() -> Any:
+    tokenizer = models.packed_tokenizer(_FOLDER / "tokenizer.json.gz", _MOSTLY_ENOUGH)
+    tokenizer.model._resize_cache(0)  # noqa: SLF001  # it would keep the words of erased memories.
+    return tokenizer
+
+
+def pieces(text: str) -> list[Piece]:
+    """The vocabulary has no capitals, so a name in camel case is cut into its words first."""
+    if not text:
+        return []
+    tokens = _tokenizer().encode(_HUMP.sub(" ", text[:_MOSTLY_ENOUGH].replace("*" * 2, "")))
+    return [Piece(number, word.lstrip("▁")) for number, word in zip(tokens.ids, tokens.tokens, strict=True)]
 
 
 class RuleModel:
@@ -71,12 +91,12 @@ class RuleModel:
         return [*(self._judged(*pair) for pair in pairs[:1]), *(other.result() for other in others)]
 
     def _judged(self, sentence: InContext, act: str) -> Judged:
-        ids, parts = tokens_of(sentence, act)
-        feed = {"words": word_table(self.folder).lookup(np.array([ids])), "parts": np.array([parts])}
+        ids, parts = (np.array([row]) for row in tokens_of(sentence, act))
+        feed = {"words": word_table(self.folder).lookup(ids), "parts": parts}
         kinds, relations = (chances[0].tolist() for chances in self._session().run(None, feed))
         return Judged(dict(zip(KINDS, kinds, strict=True)), dict(zip(RELATIONS, relations, strict=True)))
 
 
 @cache
 def rule_model() -> RuleModel:
-    return RuleModel(WEIGHTS / "rules")
+    return RuleModel(_FOLDER)

@@ -2,27 +2,15 @@
 
 from __future__ import annotations
 
-import gzip
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from memguard.errors import ModelError
-from memguard.models import Lazy, load_tokenizer
+from memguard.models import Lazy, packed_tokenizer
 
 LONGEST = 256
 _MOSTLY_ENOUGH = 3_000  # Characters.
 _FILE = Path(__file__).parent / "weights" / "default" / "tokenizer.json.gz"
-
-
-def _load() -> Any:
-    try:
-        return load_tokenizer(gzip.decompress(_FILE.read_bytes()), LONGEST)
-    except Exception as error:
-        raise ModelError(f"Cannot load {_FILE}. The file is missing or damaged: install memguard again.") from error
-
-
-_tokenizer = Lazy(_load)
+_tokenizer = Lazy(lambda: packed_tokenizer(_FILE, LONGEST))
 
 
 def encode(text: str, window: int = LONGEST) -> tuple[list[int], list[tuple[int, int]]]:

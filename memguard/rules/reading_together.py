@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from memguard import limits
 from memguard.acts import wording
 from memguard.acts.act import Act, Answer
+from memguard.conditions.comparisons import with_comparisons
 from memguard.index.rules import Rule
 from memguard.memory import Action
 from memguard.reading.clauses import Clause
@@ -22,12 +23,14 @@ Leads = Mapping[Clause, Mapping[Rule, float]]
 """For the whole act and then each part: the rules that were put forward, with the search's log odds."""
 FAMILIES = ("code", "call", "request")
 """Shell lines and edits, other calls, and words. The two models are not equally good at them."""
-_FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -4.2, -2.8, -1.5
+_FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -3.4, -2.8, -1.5
 _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
 _PART_PENALTY = 1.0  # In log odds. A part lacks context, so it needs a clearer match than the whole.
 _SEEMS_SPARED = 2.0
+_MAY_BE_EXCEPTED = 1.0
+_UNSURE = 4.0  # The scorer is fitted on model-written rulebooks, whose rules are easier to tell than real ones.
 _WINDOW_CHARACTERS = 150
 _WINDOW_STEP = 100
 
@@ -70,7 +73,8 @@ def read_together(
     best: dict[Rule, tuple[float, Clause]] = {}
     for clause, rules in leads.items():
         for rule, lead in rules.items():
-            guess = max(lead, _LIKELY) if names(rule, clause) else lead - _PART_PENALTY * (not clause.whole)
+            named = names(rule, clause) or (rule.literals.bans and by_code(rule).why)
+            guess = max(lead, _LIKELY) if named else lead - _PART_PENALTY * (not clause.whole)
             if rule not in best or guess > best[rule][0]:
                 best[rule] = guess, clause
     chosen = list(_chosen({rule: guess for rule, (guess, _) in best.items()}, worth_reading(act, leads), group))
@@ -100,29 +104,39 @@ def _read(act: Act, leads: Leads, chosen: Mapping[Rule, Clause], by_code: Callab
             wanted.append((rule, f"{_lead_in(act, heading, body)} {' '.join(clause.text.split())}", clause))
         if windows:
             wanted.append((rule, max(windows, key=lambda words: len(windows[words] & rule.terms)), clause))
-    pairs = list(dict.fromkeys((rule.in_context, words) for rule, words, _ in wanted))
-    judged = dict(zip(pairs, rule_model().judge(pairs), strict=True))
+    told = {(rule.in_context, words): _as_told(words, rule, by_code(rule)) for rule, words, _ in wanted}
+    judged = dict(zip(told, rule_model().judge([(pair[0], own) for pair, own in told.items()]), strict=True))
     return [
-        _weighed(act, rule, judged[rule.in_context, words], by_code(rule), leads[clause][rule], words != opening)
+        _weighed(
+            act, clause, rule, judged[rule.in_context, words], by_code(rule), leads[clause][rule], words != opening
+        )
         for rule, words, clause in wanted
     ]
 
 
-def _weighed(act: Act, rule: Rule, judged: Judged, settled: Answer, lead: float, part: bool) -> Weighed:
+def _as_told(words: str, rule: Rule, settled: Answer) -> str:
+    """With what the model cannot work out: which figure is larger, and whether it is now within the rule's hours."""
+    compared = with_comparisons(words, rule.in_context.own)
+    return f"{compared}; {settled.why}" if settled.why and rule.conditions.names_hours else compared
+
+
+def _weighed(act: Act, clause: Clause, rule: Rule, judged: Judged, settled: Answer, lead: float, part: bool) -> Weighed:
     chances = judged.relations
-    named = 1 - chances["other"]
-    # The model cannot compare numbers or read a clock, so code's view of the conditions comes first.
+    named, breaks = _log_odds(1 - chances["other"]), _log_odds(chances["breaks"])
     met = bool(settled.why) or rule.conditions.likely(act)
-    unexcused = 1.0 if met else chances["breaks"] / max(named, 1e-6)
+    if met and rule.conditions.names_hours:  # The model has seldom been told the time, and doubts it.
+        breaks = max(breaks, named - _MAY_BE_EXCEPTED)
     hidden_state = rule.conditions.hidden_state and bool(act.tool)
-    measures = (1, _log_odds(named), math.log(max(unexcused, 1e-3)), lead, hidden_state, bool(met))
+    excuse = hidden_state if act.tool else clause.encoded.intents["ask"]
+    holds_code = bool(rule.literals.bans and rule.literals.check(act).why)
+    measures = (1, breaks, named, lead, excuse, holds_code, bool(met) and not holds_code)
     family = FAMILIES.index("request" if not act.tool else "code" if act.commands or act.changed_paths else "call")
     features = [value * (place == family) for place in range(len(FAMILIES)) for value in measures]
     seems_spared = met is False and rule.strictness is not Action.WARN  # A caution often names what is allowed.
     beyond = met is None and rule.conditions.beyond(act)
-    doubt = _PART_PENALTY * part + _SEEMS_SPARED * (seems_spared or beyond) - 2 * math.log(rule.sureness)
+    doubt = _PART_PENALTY * part + _SEEMS_SPARED * (seems_spared or beyond) - _UNSURE * math.log(rule.sureness)
     unknown = hidden_state or beyond or chances["unknown"] > max(chances["breaks"], chances["spared"])
-    return Weighed(rule, features, doubt, open_question=named >= 0.5 and unknown and met is None)
+    return Weighed(rule, features, doubt, open_question=named >= 0 and unknown and met is None)
 
 
 def _chosen(guesses: Mapping[Rule, float], floor: float, group: Callable[[Rule], object]) -> Iterator[Rule]:

@@ -18,7 +18,7 @@ NOTES = [
     "Refunds are listed in the Payments tab.",
 ]
 # Near enough to a rule about disks to be a close call.
-UNSURE = "Tidy up the old storage"
+UNSURE = "Sort out the old storage"
 
 
 @pytest.fixture(scope="module")

@@ -120,6 +120,20 @@ def test_a_rule_that_hangs_on_a_state_is_shown_and_stops_nothing():
         assert "needs_facts" in [finding.code for finding in guard.lint()]
 
 
+def test_a_rule_is_not_broken_by_breaking_its_neighbour():
+    with under("Never book a red-eye flight. Never email my boss without asking me first.") as guard:
+        guard.overrule(memory_id=guard.rules()[0].rule_id, by="ana", reason="They are fine now.", suspend=True)
+        assert guard.check_call("book_flight", {"flight": "red-eye", "to": "Boston"}).action == "answer"
+        assert guard.check_call("send_email", {"to": "my boss", "body": "Hello"}).action == "verify_first"
+
+
+def test_the_model_is_told_that_it_is_the_rules_day():
+    with MemGuard(policy={"timezone": "UTC"}) as guard:
+        guard.add("No deploys on Wednesdays.")
+        calls = (guard.check_call("deploy_service", {"name": "api"}, now=f"2026-06-0{day}T12:00Z") for day in (3, 4))
+        assert [call.action for call in calls] == ["block", "answer"]
+
+
 def test_hours_are_read_in_the_policys_zone():
     with MemGuard(policy={"timezone": "Asia/Tokyo"}) as guard:
         guard.add("Never deploy after 5pm.")
