@@ -23,7 +23,7 @@ Leads = Mapping[Clause, Mapping[Rule, float]]
 """For the whole act and then each part: the rules that were put forward, with the search's log odds."""
 FAMILIES = ("code", "call", "request")
 """Shell lines and edits, other calls, and words. The two models are not equally good at them."""
-_FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -3.4, -2.8, -1.5
+_FOR_CALLS, _FOR_WORDS, _FOR_QUESTIONS = -3.0, -2.8, -1.5
 _LIKELY = -1.0
 _ALWAYS_READ = 3
 _MOST_READ = 8
