@@ -22,9 +22,9 @@ from memguard.index.view import ONLOOKER, View
 from memguard.literals.matching import forget_literals
 from memguard.loaded import Budget, Loaded, Slot
 from memguard.memory import Caller
-from memguard.models import Lazy, in_background
+from memguard.models import Lazy
 from memguard.policy import Policy
-from memguard.reading.embedding import Embedder, EmbeddingsLike, choose_embedder, default_embedder
+from memguard.reading.embedding import Embedder, EmbeddingsLike, choose_embedder
 from memguard.reading.reader import Reader, reader_for
 from memguard.reading.value_shapes import value_like_words
 from memguard.request import Request
@@ -38,7 +38,6 @@ from memguard.stricter_policy import stricter
 from memguard.validation import checked_id, checked_reason
 from memguard.words import forget_words
 
-_LARGE = 5_000  # Events.
 _OPENS_NOTHING = Policy()
 
 
@@ -53,7 +52,6 @@ class Store:
         self.key = _own_key(database)
         """A random secret of this store, for digests of text that leave it."""
         self.probe = Lazy(lambda: embedder.embed_query(embedder_check.PROBE))
-        self._warm = False
         self._source = Source(database, embedder, reader, self.key)
         self._own_policy = own_policy
         self._checked_generation: str | None = None
@@ -193,12 +191,6 @@ class Store:
     def model_settings(self) -> dict[str, str]:
         """What a store remembers of its models, so that it can be opened without naming them again."""
         return {**embedder_check.describe(self.embedder, self.probe()), "preset": self.reader.encoder.folder.name}
-
-    def warm_up(self) -> None:
-        """In a large store, the built-in embedder loads while the first namespace does. Another may cost money."""
-        if not self._warm and self._loaded.position > _LARGE and self.embedder is default_embedder():
-            self._warm = True
-            in_background(self.probe)
 
     def check_embedder(self) -> None:
         """Raises StoreError if another embedder wrote the store. The first call runs a model."""

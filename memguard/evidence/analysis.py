@@ -43,8 +43,6 @@ class Analysis:
 
 
 def analyse(request: Request, store: Store, *, rerank: bool) -> Analysis:
-    if request.kind == "recall":
-        store.warm_up()
     long = long_call(request, store)
     clauses = PendingClauses(store.reader, request.text, is_call=bool(request.call), only=long.read if long else ())
     with store.locked(request.namespaces, fresh=False) as spaces:
